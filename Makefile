@@ -1,0 +1,31 @@
+PYTHON ?= python3
+SCRATCH ?= examples/scratch
+PORT ?= 8080
+BIN := .venv/bin
+
+.PHONY: run ui test test-all lint
+
+run: .venv/installed
+	@$(BIN)/python -P -m benchtrail.airflow.local run "$(SCRATCH)"
+
+ui: .venv/installed
+	@exec $(BIN)/python -P -m benchtrail.airflow.local ui "$(SCRATCH)" --port $(PORT)
+
+test: .venv/installed
+	$(BIN)/pytest -m "not full" -n 2 --dist loadfile
+
+# Adds the tests that start servers and a browser. docs/development.md lists what they need.
+test-all: test
+	$(BIN)/pytest -m full
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+.venv/installed: setup.cfg constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.12")'
+	@echo "Installing into .venv, which takes a minute or two the first time ..."
+	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	@$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev]'
+	@touch $@

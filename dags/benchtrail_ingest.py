@@ -1,0 +1,52 @@
+"""Adds the new benchmark results in the scratch directory to the history, and exports them as JSONL."""
+
+from datetime import timedelta
+
+from airflow.sdk import DAG, Param
+
+from benchtrail.airflow.operators import ExportRecordsOperator, IngestBenchmarksOperator
+
+with DAG(
+    "benchtrail_ingest",
+    doc_md=__doc__,
+    schedule="@hourly",
+    catchup=False,
+    max_active_runs=1,
+    default_args={"retries": 2, "retry_delay": timedelta(minutes=1)},
+    tags={"benchtrail"},
+    params={
+        "subfolder": Param(
+            None,
+            type=["null", "string"],
+            title="Sub-folder",
+            description="Scan only this folder of the scratch directory.",
+        ),
+        "pattern": Param(
+            None,
+            type=["null", "string"],
+            title="File pattern",
+            description="Read only such files, as in *.log",
+        ),
+        "labels": Param(
+            None,
+            type=["null", "array"],
+            items={"type": "string", "pattern": "^[^=]+=.+$"},
+            title="Labels",
+            description="One KEY=VALUE a line, added to each new run.",
+        ),
+        "reread": Param(
+            False,
+            type="boolean",
+            title="Reread",
+            description="Read unchanged files again, as after an upgrade.",
+        ),
+    },
+):
+    ingest = IngestBenchmarksOperator(
+        task_id="ingest",
+        subfolder="{{ params.subfolder or '' }}",
+        pattern="{{ params.pattern or '' }}",
+        labels="{{ (params.labels or []) | join('\n') }}",
+        reread="{{ params.reread }}",
+    )
+    ingest >> ExportRecordsOperator(task_id="export")

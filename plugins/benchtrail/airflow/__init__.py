@@ -1,0 +1,1 @@
+"""The Airflow side: the only part of benchtrail that imports Airflow."""

@@ -1,0 +1,1 @@
+"""Airflow on one machine with SQLite, for `make run`, `make ui` and the tests."""

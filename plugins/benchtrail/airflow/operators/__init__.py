@@ -1,0 +1,10 @@
+"""benchtrail's operators."""
+
+from benchtrail.airflow.operators.export import ExportRecordsOperator
+from benchtrail.airflow.operators.ingest import IngestBenchmarksOperator, TrtllmBenchToJsonlOperator
+
+__all__ = [
+    "ExportRecordsOperator",
+    "IngestBenchmarksOperator",
+    "TrtllmBenchToJsonlOperator",
+]

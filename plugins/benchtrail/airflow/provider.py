@@ -1,0 +1,42 @@
+"""Registers benchtrail as a provider. Airflow loads this before it has a configuration, so it imports nothing."""
+
+# Option: (default, example, description)
+_OPTIONS: dict[str, tuple[str | None, str, str]] = {
+    "scratch": (
+        None,
+        "/scratch",
+        "The directory or URL where benchmarks leave their results. It is only read.",
+    ),
+    "store": (None, "s3://benchmarks/store", "The directory or URL of the history."),
+    "output": (
+        None,
+        "/data/benchtrail/output",
+        "The directory or URL for exports, tuned models and reports.",
+    ),
+    "scratch_conn_id": (None, "aws_default", "The connection for a scratch directory on object storage."),
+    "store_conn_id": (None, "aws_default", "The connection for a store on object storage."),
+    "output_conn_id": (None, "aws_default", "The connection for an output directory on object storage."),
+    "path_patterns": (None, "*/{gpu}/{date}/{name}.log", "Patterns that take labels from paths, one a line."),
+    "labels": (None, "cluster=eu1", "KEY=VALUE labels for every run, one a line."),
+    "timezone": ("UTC", "Europe/Berlin", "The zone of times that state none."),
+}
+
+
+def get_provider_info() -> dict[str, object]:
+    options = {
+        name: {
+            "default": default,
+            "example": example,
+            "description": text,
+            "type": "string",
+            "version_added": None,
+        }
+        for name, (default, example, text) in _OPTIONS.items()
+    }
+    return {
+        "package-name": "benchtrail",
+        "name": "benchtrail",
+        "description": "A trustworthy history of inference benchmarks.",
+        "operators": [{"integration-name": "benchtrail", "python-modules": ["benchtrail.airflow.operators"]}],
+        "config": {"benchtrail": {"description": "Where benchtrail reads and writes.", "options": options}},
+    }

@@ -1,0 +1,39 @@
+"""The `[benchtrail]` section of Airflow's configuration. It is read when a task runs, never at import."""
+
+from collections.abc import Iterable
+from typing import Literal, cast
+
+from airflow.sdk import ObjectStoragePath, conf
+
+from benchtrail.errors import BenchtrailError
+from benchtrail.files import AnyPath, as_path
+
+
+def setting(option: str) -> str | None:
+    return conf.get("benchtrail", option, fallback=None) or None
+
+
+def location(
+    option: Literal["scratch", "store", "output"], given: str | None = None, conn_id: str | None = None
+) -> AnyPath:
+    """Return the path that an operator was given, or else the configured one."""
+    path = str(given or setting(option) or "")
+    if not path:
+        raise BenchtrailError(f"no {option} location is set: configure [benchtrail] {option}, or give the operator one")
+    if "://" not in path or path.startswith("file://"):
+        return as_path(path)
+    return cast(AnyPath, ObjectStoragePath(path, conn_id=conn_id or setting(f"{option}_conn_id")))
+
+
+def lines(value: str | Iterable[str] | None) -> list[str]:
+    """Configuration and templates can give only text, so a list may come as one item a line."""
+    items = value.splitlines() if isinstance(value, str) else value or ()
+    return [item.strip() for item in items if item.strip()]
+
+
+def switch(value: bool | str) -> bool:
+    """A rendered template is the text `False`, which Python would take for true."""
+    text = str(value).strip().lower()
+    if text not in ("true", "false", "none", ""):
+        raise BenchtrailError(f"{value!r} is neither true nor false")
+    return text == "true"

@@ -1,0 +1,89 @@
+"""Local and remote paths, and files that appear whole or not at all."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias, cast
+
+from benchtrail.errors import BenchtrailError
+
+if TYPE_CHECKING:
+    from upath import UPath
+
+AnyPath: TypeAlias = "Path | UPath"
+Location: TypeAlias = "str | os.PathLike[str] | UPath"
+
+
+def as_path(location: Location) -> AnyPath:
+    """Return a plain Path for anything local, so that local work never loads fsspec."""
+    text = str(location)
+    if not text:
+        raise BenchtrailError("a path is empty")
+    if "://" not in text or text.startswith("file://"):
+        return Path(text.removeprefix("file://"))
+    if not isinstance(location, str):
+        return cast("UPath", location)
+    from upath import UPath
+
+    try:
+        path = UPath(text)
+        _ = path.fs
+    except (ValueError, ImportError) as error:
+        raise BenchtrailError(f"cannot open {text.partition('://')[0]}:// paths: {error}") from error
+    return path
+
+
+def below(root: AnyPath, relative: str | None) -> AnyPath:
+    """Join a sub-folder that someone typed, refusing every way out of the root."""
+    if not relative:
+        return root
+    if relative.startswith("/") or ".." in relative.split("/") or "://" in relative or "\0" in relative:
+        raise BenchtrailError(f"{relative!r} is not a sub-folder: give a relative path without '..'")
+    path = root / relative
+    if isinstance(path, Path) and not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(str(root))):
+        raise BenchtrailError(f"{relative!r} is a link that leads out of {root}")
+    return path
+
+
+@contextmanager
+def publishing(target: AnyPath) -> Iterator[Path]:
+    """Yield a local file to write, which takes the target's place only if the block succeeds."""
+    draft_name = f".{target.name[:100]}.{os.urandom(6).hex()}.draft"
+    if not isinstance(target, Path):
+        from tempfile import TemporaryDirectory
+
+        with TemporaryDirectory() as folder:
+            yield (draft := Path(folder, draft_name))
+            # Not every remote file system hides an upload that is under way.
+            uploaded = target.with_name(draft_name)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.fs.put_file(str(draft), uploaded.path)
+            target.fs.mv(uploaded.path, target.path)
+        return
+    if target.is_dir():
+        raise BenchtrailError(f"{target} is a folder, not a file")
+    if target.exists() and not target.is_file():
+        yield target  # A rename would put a file in the place of /dev/null or a pipe.
+        return
+    target = Path(os.path.realpath(target))
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(draft_name)
+    try:
+        yield draft
+        if target.exists():
+            draft.chmod(stat.S_IMODE(target.stat().st_mode))
+        _sync(draft)
+        draft.replace(target)
+        _sync(target.parent)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

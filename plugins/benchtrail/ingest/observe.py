@@ -1,0 +1,110 @@
+"""Turns one listed file into observations: its runs, with ids, names and times."""
+
+from datetime import UTC, datetime
+from hashlib import sha256
+from typing import IO, Literal
+
+from msgspec import Struct
+
+from benchtrail.ingest.naming import Naming, PathFacts
+from benchtrail.ingest.scan import Entry, Scratch
+from benchtrail.ingest.sweeps import mark_sweep_points
+from benchtrail.readers.content import CHUNK_BYTES, plain, read_content
+from benchtrail.readers.registry import Readers
+from benchtrail.readers.run import Run
+from benchtrail.record import SCHEMA, Source, make_id
+from benchtrail.store.observation import Observation, Unfinished
+
+Outcome = Literal["read", "unchanged", "skipped", "unreadable"]
+
+
+class Observed(Struct, gc=False):
+    outcome: Outcome
+    reason: str | None = None
+    observations: list[Observation] = []
+    first_lines: list[int] = []  # where each run begins, which stays the same while its file grows
+    lasting: bool = True  # False if the same bytes may give another outcome next time
+
+
+def printable(path: str) -> str:
+    """File names need not be UTF-8, but JSON must."""
+    return path if path.isascii() else path.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def digest_of_start(file: IO[bytes], size: int) -> str:
+    digest, text = sha256(), plain(file)
+    while size > 0 and (chunk := text.read(min(size, CHUNK_BYTES))):
+        digest.update(chunk)
+        size -= len(chunk)
+    return digest.hexdigest()[:16]
+
+
+class Observer:
+    def __init__(
+        self,
+        scratch: Scratch,
+        naming: Naming,
+        readers: Readers,
+        ingest_id: str | None = None,
+        dag_id: str | None = None,
+    ) -> None:
+        self._scratch, self._naming, self._readers = scratch, naming, readers
+        self._ingest_id, self._dag_id = ingest_id, dag_id
+
+    def observe(self, entry: Entry) -> Observed:
+        if entry.skipped or entry.problem:
+            return Observed("skipped" if entry.skipped else "unreadable", entry.skipped or entry.problem)
+        digest = ""
+        try:
+            with self._scratch.open(entry.path) as file:
+                reading = read_content(file, entry.size, self._readers)
+                if any(run.unfinished for run in reading.runs):
+                    digest = digest_of_start(file, reading.bytes_read)
+        except FileNotFoundError:
+            return Observed("skipped", "vanished during the scan", lasting=False)
+        except OSError as error:
+            if not self._scratch.is_local and not isinstance(error, PermissionError):
+                raise  # The object store is in trouble, not this file, and a retry of the task may mend it.
+            return Observed("unreadable", error.strerror or str(error), lasting=False)
+        if reading.skipped:
+            return Observed("skipped", reading.skipped)
+        runs = reading.runs
+        if len(runs) > 1:
+            runs.sort(key=lambda run: run.line)
+            mark_sweep_points(runs)
+        path = printable(entry.path)
+        facts = self._naming.facts(path)
+        observations = [self._observation(run, place, path, entry.mtime, facts) for place, run in enumerate(runs)]
+        for run, observation in zip(runs, observations, strict=True):
+            if run.unfinished:
+                observation.unfinished = Unfinished(run.first_line, reading.bytes_read, digest)
+        outcome: Outcome = "unreadable" if reading.problem else "read"
+        return Observed(outcome, reading.problem, observations, [run.first_line for run in runs])
+
+    def _observation(self, run: Run, place: int, path: str, mtime: float, facts: PathFacts) -> Observation:
+        identity = run.text
+        if not run.full:
+            # A list in JSON has all its runs on one line.
+            position = run.line if run.form == "console" else place
+            identity += f"\0{path.removesuffix('.gz')}\0{position}".encode()
+        context = facts.context | run.context
+        for key in run.dimensions.keys() & facts.dimensions.keys():
+            if run.dimensions[key] != facts.dimensions[key]:
+                context[f"reported_{key}"] = run.dimensions[key]
+        stated = run.time or facts.time
+        return Observation(
+            schema=SCHEMA,
+            id=make_id(identity),
+            benchmark=run.benchmark,
+            status=run.status,
+            time=self._naming.utc(stated) if stated else datetime.fromtimestamp(int(mtime), UTC),
+            dimensions=run.dimensions | facts.dimensions,
+            context=context,
+            metrics=run.metrics,
+            source=Source(path, run.line, self._ingest_id, self._dag_id),
+            error=run.error,
+            form=run.form,
+            fingerprint=run.fingerprint,
+            dated_by="file" if run.time else "path" if stated else "mtime",
+            labels=(*facts.dimensions, *facts.context),
+        )

@@ -1,0 +1,52 @@
+"""Files to records, with no store."""
+
+from collections.abc import Iterator, Sequence
+
+import msgspec
+
+from benchtrail.errors import UnreadableError
+from benchtrail.files import Location
+from benchtrail.ingest.naming import Naming
+from benchtrail.ingest.observe import Observer, Outcome, printable
+from benchtrail.ingest.scan import Entry, Scratch
+from benchtrail.ingest.tally import Tally
+from benchtrail.ingest.workers import map_batches
+from benchtrail.readers.registry import Readers, default_readers
+from benchtrail.record import Record
+
+_decode = msgspec.msgpack.Decoder(list[tuple[str, Outcome, str | None, list[Record]]]).decode
+
+
+def parse(path: Location, naming: Naming | None = None) -> list[Record]:
+    """Return the runs in a file or folder, in file order.
+
+    Raises UnreadableError if damage left nothing to return. `parse_scratch` accounts for every file.
+    """
+    tally = Tally()
+    records = list(parse_scratch(Scratch.at(path), tally, naming))
+    if tally.problems and not records:
+        raise UnreadableError("; ".join(f"{name}: {reason}" for name, reason in tally.problems.items()))
+    return records
+
+
+def parse_scratch(
+    scratch: Scratch, tally: Tally, naming: Naming | None = None, readers: Readers | None = None
+) -> Iterator[Record]:
+    """Stream the runs of a scan. The scan itself happens at once, so a bad path fails before any output."""
+    observer = Observer(scratch, naming or Naming(), readers or default_readers())
+    batches = map_batches(lambda batch: _read_batch(observer, batch), scratch.entries(), scratch.is_local)
+    return _counted(batches, tally)
+
+
+def _counted(batches: Iterator[bytes], tally: Tally) -> Iterator[Record]:
+    for packed in batches:
+        for path, outcome, reason, records in _decode(packed):
+            tally.count_file(path, outcome, reason)
+            for record in records:
+                tally.count_runs(record.status)
+                yield record
+
+
+def _read_batch(observer: Observer, batch: Sequence[Entry]) -> bytes:
+    found = ((printable(entry.path), observer.observe(entry)) for entry in batch)
+    return msgspec.msgpack.encode([(path, seen.outcome, seen.reason, seen.observations) for path, seen in found])

@@ -1,0 +1,100 @@
+"""The ingest: list scratch, read what has changed, store what is new."""
+
+import time
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+
+import msgspec
+
+from benchtrail.ingest.naming import Naming
+from benchtrail.ingest.observe import Observer, printable
+from benchtrail.ingest.reconcile import Candidate, Reconciler, candidates
+from benchtrail.ingest.scan import Entry, Scratch
+from benchtrail.ingest.state import FileState, ScanState
+from benchtrail.ingest.tally import Tally
+from benchtrail.ingest.workers import map_batches
+from benchtrail.readers.registry import Readers, default_readers
+from benchtrail.store import Store
+
+Progress = Callable[[int, int], None]  # files done, files to read
+
+# Bounds both memory and the work that a kill can cost.
+RUNS_PER_FILE = 25_000
+
+
+class _FileResult(msgspec.Struct, array_like=True, gc=False):
+    state: FileState
+    runs: list[Candidate]
+
+
+def ingest(
+    scratch: Scratch,
+    store: Store,
+    naming: Naming | None = None,
+    *,
+    readers: Readers | None = None,
+    reread: bool = False,
+    ingest_id: str | None = None,
+    dag_id: str | None = None,
+    progress: Progress | None = None,
+) -> Tally:
+    """Add the runs that the store lacks. Running it again, or twice at once, is harmless."""
+    began = time.monotonic()
+    naming, readers, tally = naming or Naming(), readers or default_readers(), Tally()
+    scratch.never_scan(store.path)
+    entries = scratch.entries()
+    state = ScanState(store, scratch.address, readers.signature)
+    changed = _sort_out(entries, state, reread, tally)
+    listed = {printable(entry.path) for entry in entries}
+    gone = [path for path in state.files.keys() - listed if scratch.covers(path)]
+    for path in gone:
+        del state.files[path]
+
+    observer = Observer(scratch, naming, readers, ingest_id or f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}", dag_id)
+    reconciler = Reconciler(store, scratch, naming, reread, tally)
+    waiting: list[Candidate] = []
+    done = 0
+    decode = msgspec.msgpack.Decoder(list[_FileResult]).decode
+    for packed in map_batches(lambda batch: _read_batch(observer, batch), changed, scratch.is_local):
+        for result in decode(packed):
+            path = printable(changed[done].path)
+            tally.count_file(path, result.state.outcome, result.state.reason)
+            tally.bytes_read += changed[done].size
+            state.files[path] = result.state
+            waiting += result.runs
+            done += 1
+        if len(waiting) >= RUNS_PER_FILE:
+            reconciler.publish(waiting)
+            waiting = []
+        if progress:
+            progress(done, len(changed))
+    reconciler.publish(waiting)
+    # Only now: a file must never count as read before its runs are safe.
+    if changed or gone or not state.is_tidy:
+        state.save()
+    tally.seconds = round(time.monotonic() - began, 3)
+    return tally
+
+
+def _sort_out(entries: Sequence[Entry], state: ScanState, reread: bool, tally: Tally) -> list[Entry]:
+    """Count the files that are as an earlier scan left them, and return the others."""
+    changed = []
+    for entry in entries:
+        path = printable(entry.path)
+        known = state.files.get(path)
+        if reread or not known or known.signature != (entry.signature or entry.skipped):
+            changed.append(entry)
+        elif known.outcome == "read":
+            tally.unchanged += 1
+        else:
+            tally.count_file(path, known.outcome, known.reason)
+    return changed
+
+
+def _read_batch(observer: Observer, batch: Sequence[Entry]) -> bytes:
+    results = []
+    for entry in batch:
+        observed = observer.observe(entry)
+        signature = (entry.signature or entry.skipped or "") if observed.lasting else ""
+        results.append(_FileResult(FileState(signature, observed.outcome, observed.reason), candidates(observed)))
+    return msgspec.msgpack.encode(results)

@@ -1,0 +1,45 @@
+"""Runs in one file that differ only in a load which their reports do not state are points of a sweep."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from math import floor, log2
+
+from benchtrail.readers.run import Run
+
+SWEEP_DIMENSIONS = {
+    "concurrency_mean": "sweep_concurrency",
+    "input_tokens_mean": "sweep_input_tokens",
+    "output_tokens_mean": "sweep_output_tokens",
+}
+_APART = 1.5
+
+
+def mark_sweep_points(runs: Sequence[Run]) -> None:
+    groups = defaultdict(list)
+    for run in runs:
+        groups[run.benchmark, frozenset(run.dimensions.items())].append(run)
+    for group in groups.values():
+        for metric, dimension in SWEEP_DIMENSIONS.items():
+            # Under a set rate or limit, the concurrency that results is an outcome, and a slow night raises it.
+            if metric == "concurrency_mean" and group[0].dimensions.keys() & {"concurrency", "request_rate"}:
+                continue
+            points = _points(group, metric)
+            for point in points if len(points) > 1 else ():
+                value = _landmark(point[len(point) // 2].metrics[metric])
+                for run in point:
+                    run.dimensions[dimension] = value
+
+
+def _points(runs: Sequence[Run], metric: str) -> list[list[Run]]:
+    points: list[list[Run]] = []
+    for run in sorted((run for run in runs if run.metrics.get(metric, 0) > 0), key=lambda run: run.metrics[metric]):
+        if not points or run.metrics[metric] > _APART * points[-1][0].metrics[metric]:
+            points.append([])
+        points[-1].append(run)
+    return points
+
+
+def _landmark(value: float) -> str:
+    """Name a load by the nearest of 1, 1.5, 2, 3, 4, 6, 8, 12..., so that it keeps its name the next night."""
+    step = floor(2 * log2(value) + 0.5)
+    return f"~{2 ** (step // 2) * (1.5 if step % 2 else 1):.10g}"

@@ -1,0 +1,92 @@
+"""Spreads the reading of files over the machine's cores, or over threads where the files are remote."""
+
+import os
+import pickle
+import signal
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from typing import BinaryIO, NoReturn, TypeVar
+
+from benchtrail.ingest.scan import Entry
+
+Result = TypeVar("Result")
+Batch = Sequence[Entry]
+
+MAX_PROCESSES = 8
+REMOTE_THREADS = 16
+_BATCH_FILES = 256
+_BATCH_BYTES = 8 << 20
+
+
+def map_batches(work: Callable[[Batch], Result], entries: Sequence[Entry], is_local: bool) -> Iterator[Result]:
+    """Yield the result for each batch of entries, in order."""
+    if not is_local:
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(REMOTE_THREADS) as pool:
+            yield from pool.map(work, _batches(entries, most=4))
+        return
+    batches = _batches(entries, _BATCH_FILES)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 1
+    processes = min(cores, MAX_PROCESSES, len(batches))
+    yield from _forked(work, batches, processes) if processes > 1 else map(work, batches)
+
+
+def _batches(entries: Sequence[Entry], most: int) -> list[Batch]:
+    batches: list[Batch] = []
+    start = size = 0
+    for end, entry in enumerate(entries, 1):
+        size += entry.size
+        if end - start >= most or size >= _BATCH_BYTES or end == len(entries):
+            batches.append(entries[start:end])
+            start, size = end, 0
+    return batches
+
+
+def _forked(work: Callable[[Batch], Result], batches: list[Batch], processes: int) -> Iterator[Result]:
+    # Not multiprocessing: it refuses to start inside a Celery worker, and its pools outlive a killed parent.
+    children: dict[int, BinaryIO] = {}
+    try:
+        for number in range(processes):
+            read_end, write_end = os.pipe()
+            if not (pid := os.fork()):
+                for descriptor in (read_end, *(pipe.fileno() for pipe in children.values())):
+                    os.close(descriptor)
+                _serve(work, batches[number::processes], write_end)
+            os.close(write_end)
+            children[pid] = open(read_end, "rb")  # noqa: SIM115 (closed below)
+        pipes = list(children.values())
+        for number in range(len(batches)):
+            try:
+                result = pickle.load(pipes[number % processes])
+            except (EOFError, pickle.UnpicklingError):
+                raise ChildProcessError("a process that was reading files was killed") from None
+            if isinstance(result, Exception):
+                raise result
+            yield result
+    finally:
+        for pid, pipe in children.items():
+            pipe.close()
+            os.kill(pid, signal.SIGKILL)
+            os.waitpid(pid, 0)
+
+
+def _serve(work: Callable[[Batch], Result], batches: list[Batch], descriptor: int) -> NoReturn:
+    import fcntl
+
+    try:
+        # The task's own handlers must not run twice.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, signal.SIG_DFL)
+        with suppress(OSError):
+            fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, 1 << 20)  # Room for a result, to go on with the next.
+        with open(descriptor, "wb") as pipe:
+            for batch in batches:
+                try:
+                    result: object = work(batch)
+                except Exception as error:
+                    result = error
+                pickle.dump(result, pipe)
+                pipe.flush()
+    finally:
+        os._exit(0)

@@ -1,0 +1,156 @@
+"""Tells a log, JSON and a table apart by content, and hands each to its readers."""
+
+import io
+import re
+import zlib
+from collections.abc import Iterator
+from itertools import chain
+from typing import IO, Any, cast
+
+import msgspec
+
+from benchtrail.errors import UnreadableError
+from benchtrail.readers.documents import json_values
+from benchtrail.readers.registry import Readers
+from benchtrail.readers.run import Run, settle
+from benchtrail.readers.tables import find_table
+
+CHUNK_BYTES = 1 << 20
+MAX_TABLE_BYTES = 256 << 20
+
+_HEAD_BYTES = 8192
+_JSON_START = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\{\s*["}]|\[\s*[{\]])')
+_DOCKER_JSON_LOG = b'{"log":"'
+
+
+class Reading(msgspec.Struct, gc=False):
+    """The runs of one file. `problem` can stand beside runs: those before the damage are kept."""
+
+    runs: list[Run] = []
+    skipped: str | None = None
+    problem: str | None = None
+    bytes_read: int = 0  # of a log, after gunzip
+
+
+def read_content(file: IO[bytes], size: int, readers: Readers) -> Reading:
+    reading = Reading()
+    try:
+        head = file.read(min(size + 1, CHUNK_BYTES))
+        if head.startswith(b"\x1f\x8b"):
+            file = plain(file)
+            head = file.read(CHUNK_BYTES)
+        _read(file, head, readers, reading)
+    except (UnreadableError, EOFError, zlib.error) as error:
+        reading.problem = str(error) if isinstance(error, UnreadableError) else f"damaged gzip file: {error}"
+    if reading.runs or reading.problem:
+        reading.skipped = None
+    return reading
+
+
+def plain(file: IO[bytes]) -> IO[bytes]:
+    """Return the file from its start, unzipped if it is gzip."""
+    file.seek(0)
+    is_gzip = file.read(2) == b"\x1f\x8b"
+    file.seek(0)
+    if not is_gzip:
+        return file
+    from benchtrail.readers.gunzip import BoundedGzip
+
+    return cast(IO[bytes], io.BufferedReader(BoundedGzip(file)))
+
+
+def _read(file: IO[bytes], head: bytes, readers: Readers, reading: Reading) -> None:
+    if not head:
+        reading.skipped = "empty file"
+    elif b"\0" in head and head.count(0, 0, _HEAD_BYTES) > 3:
+        if head.startswith((b"\xff\xfe", b"\xfe\xff")):
+            raise UnreadableError("UTF-16 text: save it as UTF-8")
+        reading.skipped = "binary file"
+    elif head.startswith(_DOCKER_JSON_LOG):
+        _read_log(_docker_text(_rewound(file)), readers, reading)
+    elif _JSON_START.match(head):
+        _read_json(_rewound(file), readers, reading)
+    else:
+        _read_log(chain([head], _chunks(file, reading, len(head))), readers, reading)
+        if not reading.runs:
+            _read_table(file, head, readers, reading)
+
+
+def _rewound(file: IO[bytes]) -> IO[bytes]:
+    file.seek(0)
+    return io.BufferedReader(file, CHUNK_BYTES >> 4) if isinstance(file, io.FileIO) else file
+
+
+def _chunks(file: IO[bytes], reading: Reading, already_read: int = 0) -> Iterator[bytes]:
+    reading.bytes_read = already_read
+    # Asking for no more than came last spares a small file the cost of a large buffer.
+    for chunk in iter(lambda: file.read(min(reading.bytes_read or CHUNK_BYTES, CHUNK_BYTES)), b""):
+        reading.bytes_read += len(chunk)
+        yield chunk
+
+
+def _read_log(chunks: Iterator[bytes], readers: Readers, reading: Reading) -> None:
+    reading.skipped = "no benchmark result in this text"
+    reading.runs.extend(map(settle, readers.logs.runs(chunks)))
+
+
+def _docker_text(file: IO[bytes]) -> Iterator[bytes]:
+    """Unwrap what Docker's json-file driver wrote. A torn last line is one that is still being written."""
+    pieces: list[str] = []
+    for _, entry in json_values(file, problems=[]):
+        pieces.append(str(entry.get("log", "")) if isinstance(entry, dict) else "")
+        if len(pieces) == 4096:
+            yield "".join(pieces).encode(errors="replace")
+            pieces.clear()
+    yield "".join(pieces).encode(errors="replace")
+
+
+def _read_json(file: IO[bytes], readers: Readers, reading: Reading) -> None:
+    problems: list[str] = []
+    for line, value in json_values(file, problems):
+        for item in value if isinstance(value, list) else [value]:
+            if isinstance(item, dict) and (run := _read_object(item, line, readers, problems)):
+                run.form = "summary" if item is not value and run.form == "json" else run.form
+                reading.runs.append(run)
+        if len(problems) > 100:
+            break
+    reading.skipped = "JSON that is no benchmark result"
+    if problems and not reading.runs:
+        file.seek(0)  # It may be a log that only opens with a line of JSON.
+        _read_log(_chunks(file, reading), readers, reading)
+        if reading.runs:
+            return
+    if problems:
+        reading.problem = problems[0]
+
+
+def _read_object(item: dict[str, Any], line: int, readers: Readers, problems: list[str]) -> Run | None:
+    for reader in readers.json:
+        if not reader.keys <= item.keys():
+            continue
+        try:
+            run = reader.read(item)
+            if run is None:
+                continue
+            run.text = run.text or msgspec.json.encode(item, order="sorted")
+        except (TypeError, ValueError, LookupError, AttributeError, ArithmeticError, RecursionError) as error:
+            problems.append(f"line {line}: a result has a field of the wrong kind ({type(error).__name__})")
+            return None
+        run.line, run.form = line, "json"
+        return settle(run)
+    return None
+
+
+def _read_table(file: IO[bytes], head: bytes, readers: Readers, reading: Reading) -> None:
+    for reader in readers.tables:
+        if reader.cell.encode() not in head[:_HEAD_BYTES]:
+            continue
+        if reading.bytes_read > MAX_TABLE_BYTES:
+            raise UnreadableError(f"a table is larger than the limit of {MAX_TABLE_BYTES >> 20} MB")
+        file.seek(0)
+        if table := find_table(file.read().decode("utf-8-sig", "replace"), reader.cell):
+            for run in reader.read(table):
+                run.form = "csv"
+                reading.runs.append(settle(run))
+            if reading.runs:
+                return

@@ -1,0 +1,88 @@
+"""CSV files, as their producers write them and as spreadsheets save them again."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from benchtrail.errors import UnreadableError
+
+_ABSENT = {"", "n/a", "na", "nan", "none", "null", "-"}
+
+
+class Row(Struct):
+    line: int
+    cells: dict[str, str]
+
+    @property
+    def text(self) -> bytes:
+        return repr(sorted(self.cells.items())).encode()
+
+
+class Table(Struct):
+    """The rows that hold anything, from the one with a reader's telltale cell on, with their line numbers."""
+
+    rows: list[tuple[int, list[str]]]
+    decimal_comma: bool
+
+    def records(self) -> Iterator[Row]:
+        """Yield the rows under the first, which is their header and may come again."""
+        header = self.rows[0][1]
+        for line, cells in self.rows[1:]:
+            if len(cells) < len(header) or any(cells[len(header) :]):
+                raise UnreadableError(f"line {line} has {len(cells)} cells, and its header {len(header)}")
+            if cells != header:
+                yield Row(line, {name: cell for name, cell in zip(header, cells, strict=False) if name})
+
+    def number(self, cell: str, line: int) -> float | None:
+        """Read a figure; None where the cell says that there is none."""
+        if cell.lower() in _ABSENT:
+            return None
+        point, group = (",", ".") if self.decimal_comma else (".", ",")
+        if re.fullmatch(rf"-?[1-9]\d{{0,2}}([{group} \xa0\u202f']\d{{3}})+([{point}]\d+)?", cell):
+            cell = re.sub(rf"[{group} \xa0\u202f']", "", cell)
+        try:
+            if group not in cell:
+                return float(cell.replace(point, "."))
+        except ValueError:
+            pass
+        raise UnreadableError(f"line {line}: {cell[:40]!r} is not a number with {point!r} as its decimal mark")
+
+
+def find_table(text: str, telltale: str) -> Table | None:
+    """Split a file at the separator that stands beside the telltale cell."""
+    cell = rf'[" ]*{re.escape(telltale)}[" ]*'
+    beside = re.search(rf"(?m)(?:^|[,;\t|]){cell}([,;\t|])|([,;\t|]){cell}\r?$", text)
+    if not beside:
+        return None
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=beside[1] or beside[2], skipinitialspace=True)
+    rows: list[tuple[int, list[str]]] = []
+    try:
+        for raw in reader:
+            cells = [cell.strip() for cell in raw]
+            if any(cells) and (rows or telltale in cells):
+                rows.append((reader.line_num, cells))
+    except csv.Error as error:
+        raise UnreadableError(f"line {reader.line_num}: {error}") from error
+    return Table(rows, _has_decimal_commas(rows, reader.dialect.delimiter)) if rows else None
+
+
+def _has_decimal_commas(rows: list[tuple[int, list[str]]], separator: str) -> bool:
+    numbers = [(line, cell) for line, cells in rows for cell in cells if re.fullmatch(r"-?[\d.,]+", cell)]
+    # 1,234 can be either; 0,123 and 12,5 cannot.
+    doubtful = r"-?[1-9]\d{0,2}[.,]\d{3}"
+    marks = {
+        found[1]
+        for _, cell in numbers
+        if not re.fullmatch(doubtful, cell)
+        and (found := re.fullmatch(r"-?\d+(?:[.,]\d{3})*?([.,])\d+", cell))
+        and cell.count(found[1]) == 1
+    }
+    if marks or separator == ",":
+        return marks == {","}
+    for line, cell in numbers:
+        if re.fullmatch(doubtful, cell):
+            raise UnreadableError(f"line {line}: {cell} may have a decimal or a thousands mark; save it with commas")
+    return False

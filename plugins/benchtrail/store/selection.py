@@ -1,0 +1,79 @@
+"""Which runs of the history a command works on."""
+
+import re
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
+from typing import Self
+
+from msgspec import Struct
+
+from benchtrail.errors import BenchtrailError
+
+_COLUMNS = ("id", "benchmark", "status", "path", "ingest", "dag")
+
+
+class Condition(Struct, frozen=True):
+    key: str
+    value: str  # `*` stands for any text, and nothing for a key that is absent
+    negated: bool = False
+
+
+class Selection(Struct, frozen=True):
+    """Conditions on different keys must all hold; of `=` conditions on one key, any."""
+
+    where: tuple[Condition, ...] = ()
+    since: datetime | None = None
+    until: datetime | None = None  # exclusive
+    with_excluded: bool = False
+
+    @classmethod
+    def parse(cls, where: Iterable[str] | None = None, since: str | None = None, until: str | None = None) -> Self:
+        return cls(
+            tuple(map(_condition, [where] if isinstance(where, str) else where or ())),
+            _moment(since, end_of_day=False) if since else None,
+            _moment(until, end_of_day=True) if until else None,
+        )
+
+    def sql(self) -> tuple[str, list[object]]:
+        """Return a condition on the `history` view and its parameters. No user text enters the SQL."""
+        groups: dict[object, list[Condition]] = {}
+        for condition in self.where:
+            groups.setdefault(condition if condition.negated else condition.key, []).append(condition)
+        clauses = ["true" if self.with_excluded else "excluded IS NULL"]
+        parameters: list[object] = []
+        for group in groups.values():
+            clauses.append("(" + " OR ".join(_test(condition, parameters) for condition in group) + ")")
+        for moment, operator in ((self.since, ">="), (self.until, "<")):
+            if moment:
+                clauses.append(f"time {operator} ?")
+                parameters.append(moment.astimezone(UTC).replace(tzinfo=None))
+        return " AND ".join(clauses), parameters
+
+
+def _test(condition: Condition, parameters: list[object]) -> str:
+    if condition.key in _COLUMNS:
+        field = condition.key
+    else:
+        field = "json_extract_string(dimensions, ?), json_extract_string(context, ?)"
+        parameters += 2 * ["/" + condition.key.replace("~", "~0").replace("/", "~1")]
+    parameters.append(re.sub(r"([%_\\])", r"\\\1", condition.value).replace("*", "%"))
+    return f"coalesce({field}, '') {'NOT ' * condition.negated}LIKE ? ESCAPE '\\'"
+
+
+def _condition(text: str) -> Condition:
+    found = re.fullmatch(r"([^=!]+)(!?)=(.*)", text, re.DOTALL)
+    if not found:
+        raise BenchtrailError(f"{text!r} is no condition: write KEY=VALUE or KEY!=VALUE")
+    return Condition(found[1].strip(), found[3].strip(), bool(found[2]))
+
+
+def _moment(text: str, end_of_day: bool) -> datetime:
+    try:
+        if ago := re.fullmatch(r"(\d+)([hdw])", text):
+            return datetime.now(UTC) - int(ago[1]) * timedelta(hours={"h": 1, "d": 24, "w": 168}[ago[2]])
+        moment = datetime.fromisoformat(text)
+        if end_of_day and len(text) <= len("2026-01-31"):
+            moment += timedelta(days=1)
+    except (ValueError, OverflowError):
+        raise BenchtrailError(f"{text!r} is no time: write 2026-06-02, 2026-06-02T04:00 or 30d") from None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

@@ -1,0 +1,113 @@
+"""The snapshot: observations copied into Parquet segments, each with a manifest of the files that it covers.
+
+It is derived, so whoever finds it behind brings it up to date, with no lock: a manifest appears only after
+its segment, and readers pick segments that do not overlap.
+"""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+
+import duckdb
+import msgspec
+
+from benchtrail.files import AnyPath, publishing
+from benchtrail.record import SCHEMA
+from benchtrail.store.database import Database, file_list, literal
+from benchtrail.store.folder import Folder, new_name
+
+# Below both of these, reading the JSONL costs about as much as reading a segment.
+MAX_LOOSE_FILES = 64
+MAX_LOOSE_BYTES = 8 << 20
+# How long a reader may go on using a segment after a larger one has taken its place.
+GRACE = timedelta(hours=6)
+
+
+class Segment(msgspec.Struct):
+    name: str
+    size: int
+    covers: list[str]
+
+
+class Snapshot:
+    def __init__(self, store: AnyPath, records: Folder) -> None:
+        self._records = records
+        self._manifests = Folder(store / "snapshot" / f"v{SCHEMA}", ".json")
+        self._segments = Folder(self._manifests.path, ".parquet")
+
+    def define_observations(self, database: Database, names: Sequence[str]) -> None:
+        """Define the view `observations` over exactly these record files."""
+        segments = self._usable(database, names)
+        covered = {name for segment in segments for name in segment.covers}
+        loose = [name for name in names if name not in covered]
+        if self._is_behind(database, loose):
+            # Without write access or room, the JSONL gives the same answer more slowly.
+            with suppress(OSError, duckdb.IOException):
+                segments, loose = self._extend(database, segments, loose), []
+        with database.reading(self._records, loose) as query:
+            database.sql.execute(f"CREATE TEMP TABLE loose AS {query}")
+        parts = ["FROM loose", *self._scans(database, segments)]
+        database.sql.execute(f"CREATE TEMP VIEW observations AS {' UNION ALL '.join(parts)}")
+
+    def discard(self) -> None:
+        """Make every segment unknown to new readers. Those under way keep theirs."""
+        self._manifests.remove(self._manifests.names())
+
+    def _is_behind(self, database: Database, loose: Sequence[str]) -> bool:
+        paths = self._records.local_paths(loose, database.folder)
+        return len(paths) > MAX_LOOSE_FILES or sum(map(os.path.getsize, paths)) > MAX_LOOSE_BYTES
+
+    def _scans(self, database: Database, segments: Sequence[Segment]) -> list[str]:
+        paths = self._segments.local_paths([segment.name for segment in segments], database.folder)
+        return [f"FROM read_parquet({file_list(paths)}, hive_partitioning=false)"] if paths else []
+
+    def _usable(self, database: Database, names: Sequence[str]) -> list[Segment]:
+        segments = []
+        for content in self._manifests.read(self._manifests.names()).values():
+            with suppress(msgspec.DecodeError, UnicodeDecodeError):
+                segments.append(msgspec.json.decode(content, type=Segment))
+        chosen, uncovered = [], set(names)
+        for segment in sorted(segments, key=lambda segment: (-len(segment.covers), segment.name)):
+            if uncovered.issuperset(segment.covers) and self._is_whole(database, segment):
+                chosen.append(segment)
+                uncovered.difference_update(segment.covers)
+        return chosen
+
+    def _is_whole(self, database: Database, segment: Segment) -> bool:
+        try:
+            return os.path.getsize(self._segments.local_paths([segment.name], database.folder)[0]) == segment.size
+        except FileNotFoundError:
+            return False
+
+    def _extend(self, database: Database, segments: list[Segment], loose: list[str]) -> list[Segment]:
+        """Write one segment for the loose files and the small segments: a run is rewritten only log(n) times."""
+        kept = sorted(segments, key=lambda segment: -segment.size)
+        absorbed: list[Segment] = []
+        size = MAX_LOOSE_BYTES // 8
+        while kept and kept[-1].size <= 2 * size:
+            absorbed.append(kept.pop())
+            size += absorbed[-1].size
+        if len(kept) >= 16:
+            absorbed, kept = absorbed + kept[8:], kept[:8]
+        name = new_name(".parquet")
+        with publishing(self._segments.path / name) as draft, database.reading(self._records, loose) as query:
+            rows = " UNION ALL ".join([query, *self._scans(database, absorbed)])
+            options = "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, ROW_GROUP_SIZE 8192, USE_TMP_FILE false"
+            database.sql.execute(f"COPY ({rows}) TO {literal(str(draft))} ({options})")
+            written = draft.stat().st_size
+        segment = Segment(name, written, loose + [name for old in absorbed for name in old.covers])
+        self._manifests.publish([msgspec.json.encode(segment)], name.replace(".parquet", ".json"))
+        self._tidy([*kept, segment], absorbed)
+        return [*kept, segment]
+
+    def _tidy(self, current: Sequence[Segment], absorbed: Sequence[Segment]) -> None:
+        self._manifests.remove(segment.name.replace(".parquet", ".json") for segment in absorbed)
+        # A segment is out of use from the moment that a later one is written, and names start with the time.
+        cutoff = f"{datetime.now(UTC) - GRACE:%Y%m%dT%H%M%S}"
+        in_use = {segment.name for segment in [*current, *absorbed]}
+        names = self._segments.names()
+        if all(name < cutoff for name in names if name != current[-1].name):
+            stale = [name for name in names if name not in in_use]
+            self._manifests.remove(name.replace(".parquet", ".json") for name in stale)
+            self._segments.remove(stale)

@@ -1,0 +1,48 @@
+"""Helpers for tests of every part."""
+
+import io
+import os
+from datetime import UTC, datetime
+from pathlib import Path
+
+from benchtrail.readers.content import read_content
+from benchtrail.readers.registry import default_readers
+from benchtrail.record import SCHEMA, Record, Source
+
+REPOSITORY = Path(__file__).parent.parent
+CORPUS = REPOSITORY.parent / "shared" / "corpus"
+
+
+def write(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
+
+
+def reading_of(content):
+    data = content.encode() if isinstance(content, str) else content
+    return read_content(io.BytesIO(data), len(data), default_readers())
+
+
+def runs_in(content):
+    return reading_of(content).runs
+
+
+def only_run(content):
+    (run,) = runs_in(content)
+    return run
+
+
+def make_record(**fields):
+    defaults = {
+        "schema": SCHEMA,
+        "id": os.urandom(16).hex(),
+        "benchmark": "trtllm-bench",
+        "status": "complete",
+        "time": datetime(2026, 6, 1, tzinfo=UTC),
+        "dimensions": {"name": "nightly"},
+        "context": {},
+        "metrics": {"output_tokens_per_s": 1000.0},
+        "source": Source("nightly.log", 1),
+    }
+    return Record(**defaults | fields)
