@@ -1,0 +1,77 @@
+"""Ingest beside the converter of GoogleCloudPlatform/ml-auto-solutions, as whole processes on the same files.
+
+python -m benchmarks.ingest PATH/TO/trtllm_bench_jsonl_converter.py
+"""
+
+import random
+import shutil
+import subprocess
+import sys
+from datetime import datetime, timedelta
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks.measure import BENCHTRAIL, cost_of, report, side_by_side
+from tests.samples.trtllm import Bench
+
+
+def write_logs(folder: Path, count: int, noise: tuple[int, int] | None) -> None:
+    """Half are in the layout that the converter was written for, half in today's longer one."""
+    chance = random.Random(count)
+    folder.mkdir()
+    for number in range(count):
+        ended = datetime(2026, 1, 1) + timedelta(hours=number // 50, seconds=number % 50)
+        run = Bench(chance.uniform(20, 200), ended=ended)
+        text = run.layout_b() if number % 2 else run.layout_c()
+        if noise:
+            text = run.log(text, chance.randint(*noise) - len(text))
+        (folder / f"{ended:%Y%m%d-%H%M%S}_llama_c{number % 50}.txt").write_text(text)
+
+
+def compare(job: str, converter: str, folder: Path, count: int, noise: tuple[int, int] | None, rescan: bool) -> None:
+    scratch, store, converted = folder / "scratch", folder / "store", folder / "converted.jsonl"
+    write_logs(scratch, count, noise)
+    (folder / "converter.py").write_text(converter.replace("/scratch/*.txt", f"{scratch}/*.txt"))
+    commands = {
+        "peer": [sys.executable, folder / "converter.py", converted],
+        "ours": [BENCHTRAIL, "ingest", scratch, "--store", store],
+    }
+
+    def start_afresh() -> None:
+        shutil.rmtree(store, ignore_errors=True)
+        converted.unlink(missing_ok=True)
+
+    first = side_by_side(commands, before_each=start_afresh)
+    report(job, **first)
+    if rescan:
+        report("  rescan with nothing new", first["peer"], side_by_side({"ours": commands["ours"]})["ours"])
+    stored = subprocess.run(f"cat '{store}'/records/* | grep -c '\"complete\"'", shell=True, capture_output=True)
+    assert int(stored.stdout) == count
+    start_afresh()
+    shutil.rmtree(scratch)
+
+
+def one_huge_log(folder: Path) -> None:
+    run = Bench()
+    with (folder / "huge.txt").open("w") as file:
+        file.write(run.start())
+        for _ in range(2048):
+            file.write(run.noise(1 << 20))
+        file.write(run.layout_c())
+    cost = cost_of([BENCHTRAIL, "ingest", folder / "huge.txt", "--store", folder / "store"])
+    print(f"one 2 GB log: {cost.seconds:.2f} s, {cost.peak_mb:.0f} MB")
+
+
+def main() -> None:
+    converter = Path(sys.argv[1]).read_text()
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        one_huge_log(folder)
+        (folder / "huge.txt").unlink()
+        compare("10,000 logs of 20-40 KB", converter, folder, 10_000, (20_000, 40_000), rescan=True)
+        compare("40 logs of 15 MB", converter, folder, 40, (15_000_000, 15_000_000), rescan=False)
+        compare("20,000 bare reports", converter, folder, 20_000, None, rescan=False)
+
+
+if __name__ == "__main__":
+    main()
