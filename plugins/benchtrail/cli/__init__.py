@@ -13,6 +13,8 @@ COMMANDS = {
     "parse": "reading:parse",
     "ingest": "reading:ingest",
     "export": "export:export",
+    "compare": "comparing:compare",
+    "best": "comparing:best",
 }
 
 

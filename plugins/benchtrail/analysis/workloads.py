@@ -1,0 +1,120 @@
+"""What a benchmark asked of the system, in terms that hold from one engine to another."""
+
+import re
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from math import isfinite, prod
+from typing import TypeAlias
+
+from benchtrail.errors import BenchtrailError
+
+
+class Measured(float):
+    """A load as measured, which two runs of one workload share only within a tolerance."""
+
+
+Workload: TypeAlias = dict[str, str | float | None]
+
+LENGTHS = ("input_length", "output_length")
+LOADS = ("concurrency", "request_rate", "batch_size")
+MEASURED_AS = {
+    "input_length": "input_tokens_mean",
+    "output_length": "output_tokens_mean",
+    "concurrency": "concurrency_mean",
+}
+LENGTH_TOLERANCE = 0.05
+# The mean in flight lies below the client's limit, since a run ramps up and drains.
+_CONCURRENCY_TOLERANCE = 0.2
+
+_CONTAINER = re.compile(r"\.?|models?|hf|weights|latest|main|snapshots|[0-9a-f]{40}|model\.(?:onnx|plan|trt|engine)")
+_VARIANT = re.compile(r"v?\d+|(?:checkpoint|step|iter|tp|pp)[-_]?\d+|\d+-gpu|(?:b?f|fp|nvfp|int)\d+|final|engines?")
+
+
+@lru_cache(maxsize=4096)
+def model_name(spelling: str) -> str:
+    """Give a hub name, a local folder and a cache path of one model the same name."""
+    kept: list[str] = []
+    for part in reversed(re.split(r"[/\\]", spelling.strip().lower())):
+        if not _CONTAINER.fullmatch(part):
+            kept.insert(0, part.rpartition("--")[2] or part)
+            if not _VARIANT.fullmatch(part):  # `llama/fp8` and `qwen/fp8` are two models.
+                break
+    return "/".join(kept) or spelling
+
+
+def workload_keys(usual: Iterable[str], on: Iterable[str], ignore: Iterable[str]) -> tuple[str, ...]:
+    keys, ignored = dict.fromkeys([*usual, *on]), set(ignore)
+    if unknown := sorted(ignored - keys.keys()):
+        raise BenchtrailError(f"cannot ignore {unknown[0]!r}: a workload is made of {', '.join(keys)}")
+    return tuple(key for key in keys if key not in ignored)
+
+
+def workload_of(keys: Iterable[str], settings: Mapping[str, str], measured: Mapping[str, float]) -> Workload:
+    """Lengths are taken as measured where they were; a load is taken as set where it was."""
+    workload: Workload = {}
+    for key in keys:
+        stated = settings.get(key)
+        if key in measured and (key in LENGTHS or stated is None):
+            workload[key] = Measured(round(measured[key], 1))
+        elif stated is not None and key in LENGTHS + LOADS:
+            workload[key] = _amount(stated)
+        else:
+            workload[key] = model_name(stated) if stated and key == "model" else stated
+    return workload
+
+
+def mismatches(one: Workload, other: Workload, tolerance: float) -> list[str]:
+    """Return the keys on which two workloads differ. What only one of them states differs."""
+    found = []
+    for key, mine in one.items():
+        if mine == (theirs := other[key]):
+            continue
+        if isinstance(mine, float) and isinstance(theirs, float):
+            measured = isinstance(mine, Measured) or isinstance(theirs, Measured)
+            allowed = tolerance if key in LENGTHS else _CONCURRENCY_TOLERANCE if measured else 0
+            if max(mine, theirs) <= min(mine, theirs) * (1 + allowed):
+                continue
+        found.append(key)
+    return found
+
+
+def plain(workload: Workload) -> Workload:
+    """Keep what is stated, in types that JSON takes."""
+    stated = {key: value for key, value in workload.items() if value is not None}
+    return {key: float(value) if isinstance(value, float) else value for key, value in stated.items()}
+
+
+def workload_order(workload: Workload, keys: Iterable[str]) -> list[tuple[float, str]]:
+    """A sort key under which a concurrency of 8 comes before one of 16."""
+    return [(value, "") if isinstance(value, float) else (0, value or "") for value in map(workload.get, keys)]
+
+
+def spell(value: str | float | None) -> str:
+    return "not stated" if value is None else f"{value:.10g}" if isinstance(value, float) else value
+
+
+def workload_title(workload: Workload) -> str:
+    """Spell a workload for people: `llama-3.1-8b in=1024 out=128 concurrency=64`."""
+    short = {"model": "", "input_length": "in=", "output_length": "out="}
+    words = [short.get(key, f"{key}=") + spell(value) for key, value in plain(workload).items()]
+    return " ".join(words) or "workload not stated"
+
+
+def gpu_count(settings: Mapping[str, str]) -> float | None:
+    """Return the stated count, or else tp x pp x dp. Experts share the GPUs of tp, and nothing is assumed."""
+    sizes = [
+        settings.get(short) or settings.get(f"{long}_parallel_size")
+        for short, long in (("tp", "tensor"), ("pp", "pipeline"), ("dp", "data"))
+    ]
+    stated = [settings["gpus"]] if "gpus" in settings else [size for size in sizes if size] if sizes[0] else []
+    factors = [amount for amount in map(_amount, stated) if isinstance(amount, float)]
+    return prod(factors) if stated and len(factors) == len(stated) else None
+
+
+def _amount(text: str) -> str | float | None:
+    """`8` and `8.0` are one load, and an infinite rate or a limit of 0 is none."""
+    try:
+        amount = float(text)
+    except ValueError:
+        return None if text.lower() in ("", "none") else text
+    return amount if isfinite(amount) and amount > 0 else None

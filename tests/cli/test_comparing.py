@@ -1,0 +1,73 @@
+import json
+from datetime import UTC, datetime
+
+import pytest
+
+from benchtrail.cli.tables import figure, print_markdown
+from tests.support import make_record
+
+VERSIONS = ("--baseline", "version=1.0", "--candidate", "version=1.1")
+
+
+def run(name, version, rate, concurrency):
+    return make_record(
+        dimensions={"name": name, "model": "llama", "tp": "2", "concurrency": str(concurrency)},
+        context={"version": version},
+        time=datetime(2026, 6, 1 if version == "1.0" else 2, tzinfo=UTC),
+        metrics={"output_tokens_per_s": rate, "tpot_mean_ms": concurrency},
+    )
+
+
+@pytest.fixture
+def history(store):
+    store.add(
+        run(f"c{concurrency}", version, rate + noise, concurrency)
+        for version, rates in (("1.0", (1000, 4000)), ("1.1", (1000, 3600)))
+        for concurrency, rate in zip((8, 64), rates, strict=True)
+        for noise in (-5, 0, 5)
+    )
+    return ("--store", store.path)
+
+
+def test_compare_prints_a_table_and_exits_1_past_the_threshold(cli, history):
+    done = cli("compare", *history, *VERSIONS, "--threshold", "5%", code=1)
+    assert "c64 output_tokens_per_s 4,000 3,600 0.900x 0.896 to 0.904 worse 3:3" in " ".join(done.stdout.split())
+    assert "geometric mean of 2" in done.stdout
+    assert "output_tokens_per_s is 10.0% worse" in done.stderr
+
+
+def test_where_does_not_widen_a_side(cli, history):
+    done = cli("compare", *history, *VERSIONS, "--where", "version=1.*", "--threshold", "10", "--json")
+    assert json.loads(done.stdout)["geometric_means"][0]["ratio"] == pytest.approx(0.9**0.5)
+
+
+def test_a_fraction_is_not_taken_for_a_percentage(cli, history):
+    assert "may mean 0.05% or 5%" in cli("compare", *history, *VERSIONS, "--threshold", "0.05", code=2).stderr
+
+
+def test_an_ambiguous_pair_exits_2(cli, history, store):
+    store.add([run("other", "2", 1, 16)])
+    sides = ("--baseline", "version=1.0", "--candidate", "version=2", "--ignore", "concurrency", "--markdown")
+    assert "| ambiguous |" in cli("compare", *history, *sides, code=2).stdout
+
+
+def test_best_prints_the_winner_and_the_front(cli, history):
+    lines = cli("best", *history, "--limit", "tpot_mean_ms<=10", "--pareto").stdout.splitlines()
+    assert lines[2].split()[:4] == ["front", "1,800", "15.62", "64.00"]
+    assert lines[2].endswith("tpot_mean_ms is 64")
+    assert lines[3].split()[:4] == ["best", "500.0", "125.0", "8.000"]
+
+
+def test_names_stay_text_in_markdown(capsys):
+    print_markdown(["ttft_p50_ms"], [["a|b `x` ![i](u) <b>\n@all"]])
+    assert capsys.readouterr().out == "| ttft_p50_ms |\n| --- |\n| `` a\\|b `x` ![i](u) <b> @all `` |\n"
+
+
+def test_figures():
+    assert list(map(figure, (None, 0, 0.012345, 12.345, 123456.7))) == [
+        "-",
+        "0",
+        "0.01235",
+        "12.35",
+        "123,457",
+    ]
