@@ -1,9 +1,10 @@
 """Gives one series its verdict and its findings."""
 
 import math
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from msgspec import Struct
@@ -11,11 +12,12 @@ from msgspec import Struct
 from benchtrail.analysis import wording
 from benchtrail.analysis.changes import MIN_SIZE, Noise, median, relative
 from benchtrail.analysis.findings import GATING, Acceptance, Event, Finding, Mark, SeriesVerdict, Shift, Verdict
-from benchtrail.analysis.limits import Limit
+from benchtrail.analysis.limits import Limit, parse_limits
 from benchtrail.analysis.partition import MIN_RUNS, Floats
 from benchtrail.analysis.regressions import past_changes, plainest_first, worse_sign
 from benchtrail.analysis.series import Series, event_between, series_id
 from benchtrail.analysis.workload import LOAD_METRICS, present_workload
+from benchtrail.errors import BenchtrailError
 from benchtrail.record import series_title
 
 _COLLAPSE = 0.1
@@ -30,6 +32,13 @@ _NEUTRAL = ("first run", "the one before")
 class Rules(Struct, frozen=True):
     limits: tuple[Limit, ...] = ()
     min_size: float = MIN_SIZE  # of a regression, as a fraction
+
+    @classmethod
+    def parse(cls, limits: Iterable[str] | None, min_change: str) -> Self:
+        # A bare 0.05 could mean 5% or a twentieth of 1%.
+        if not (percent := re.fullmatch(r"\s*(\d{1,3}(?:\.\d+)?|\.\d+)\s*%\s*", str(min_change), re.ASCII)):
+            raise BenchtrailError(f"{min_change!r} is no smallest change: write a percentage, such as 5%")
+        return cls(parse_limits(limits), float(percent[1]) / 100)
 
     def uses(self, metric: str) -> bool:
         return bool(worse_sign(metric)) or metric in LOAD_METRICS or any(metric == lim.metric for lim in self.limits)

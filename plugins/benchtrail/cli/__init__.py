@@ -13,6 +13,12 @@ COMMANDS = {
     "parse": "reading:parse",
     "ingest": "reading:ingest",
     "export": "export:export",
+    "check": "check:check",
+    "accept": "check:accept",
+    "exclude": "decisions:exclude",
+    "relabel": "decisions:relabel",
+    "decisions": "decisions:decisions",
+    "undo": "decisions:undo",
     "compare": "comparing:compare",
     "best": "comparing:best",
 }

@@ -10,6 +10,7 @@ from benchtrail.analysis.findings import VERDICTS, Acceptance, Check, Finding, M
 from benchtrail.analysis.series import Series, moment, series_id
 from benchtrail.analysis.verdicts import Accepted, Rules, judge
 from benchtrail.errors import BenchtrailError
+from benchtrail.gate.runs import SHORTEST_ID
 from benchtrail.store import Decision, Selection, Store
 from benchtrail.store.database import Database
 from benchtrail.store.selection import Condition
@@ -47,6 +48,28 @@ def judge_each(
         for series in read_series(database, gated, rules.uses):
             own = accepted.get(series_id(series.benchmark, series.dimensions), ())
             yield series, judge(series, rules, present[series.benchmark], own)
+
+
+def choose_findings(result: Check, ids: Sequence[str], kind: str | None) -> list[tuple[SeriesVerdict, Finding]]:
+    """Return the open findings, or the unaccepted ones of a kind: all of them, or those with these ids."""
+    waiting = [
+        (series, finding)
+        for series in result.series
+        for finding in series.findings
+        if (finding.kind == kind and not all(event.accepted for event in finding.events) if kind else finding.open)
+    ]
+    what = f"{kind} finding" if kind else "open finding"
+    for start in ids:
+        if not any(_has_id(*pair, start) for pair in waiting):
+            raise BenchtrailError(f"no {what} has a series or a first bad run with the id {start}")
+    if not waiting:
+        raise BenchtrailError(f"the selection has no {what} to accept")
+    return [pair for pair in waiting if not ids or any(_has_id(*pair, start) for start in ids)]
+
+
+def _has_id(series: SeriesVerdict, finding: Finding, start: str) -> bool:
+    own = (series.id, *(event.first.id for event in finding.events))
+    return len(start) >= SHORTEST_ID and any(id_.startswith(start) for id_ in own)
 
 
 def accept(store: Store, series: SeriesVerdict, finding: Finding, *, reason: str, user: str) -> Decision:

@@ -1,0 +1,46 @@
+"""Checks the history after every ingest. It fails once for each new regression, crash or silence."""
+
+from datetime import timedelta
+
+from airflow.sdk import DAG, Param
+
+from benchtrail.airflow.assets import HISTORY
+from benchtrail.airflow.operators import RegressionCheckOperator
+
+with DAG(
+    "benchtrail_check",
+    doc_md=__doc__,
+    schedule=[HISTORY],
+    max_active_runs=1,
+    default_args={"retries": 2, "retry_delay": timedelta(minutes=1)},
+    tags={"benchtrail"},
+    params={
+        "where": Param(
+            None,
+            type=["null", "array"],
+            items={"type": "string", "pattern": "^[^=]+="},
+            title="Runs",
+            description="One KEY=VALUE or KEY!=VALUE a line, as in name=nightly/*",
+        ),
+        "limits": Param(
+            None,
+            type=["null", "array"],
+            items={"type": "string", "pattern": "[<>]="},
+            title="Hard limits",
+            description="One a line, as in ttft_p99_ms<=200",
+        ),
+        "fail_on": Param(
+            "new",
+            enum=["new", "open", "never"],
+            title="Fail on",
+            description="Findings that no other run has reported, any open finding, or none.",
+        ),
+    },
+):
+    # To be told, add a notifier as on_failure_callback: {{ exception }} is the message.
+    check = RegressionCheckOperator(
+        task_id="check",
+        where="{{ (params.where or []) | join('\n') }}",
+        limits="{{ (params.limits or []) | join('\n') }}",
+        fail_on="{{ params.fail_on }}",
+    )
