@@ -39,6 +39,7 @@ SCALARS = {
     "power_per_gpu_w": Metric("W", "mean power of one GPU"),
     "power_w": Metric("W", "mean power of all GPUs together"),
     "peak_gpu_memory_gb": Metric("GB", "peak GPU memory, in the producer's own gigabytes", "lower"),
+    "peak_memory_gb": Metric("GB", "peak memory of the process, in the producer's own gigabytes", "lower"),
     "build_time_s": Metric("s", "building the engine"),
 }
 

@@ -10,16 +10,18 @@ from typing import IO, Any, cast
 import msgspec
 
 from benchtrail.errors import UnreadableError
-from benchtrail.readers.documents import json_values
+from benchtrail.readers.documents import MAX_PROBLEMS, identity, json_values
+from benchtrail.readers.embedded import embedded_runs
 from benchtrail.readers.registry import Readers
-from benchtrail.readers.run import Run, settle
-from benchtrail.readers.tables import find_table
+from benchtrail.readers.run import Form, Run, settle
+from benchtrail.readers.tables import separator_beside, split_table
+from benchtrail.redaction import redact
 
 CHUNK_BYTES = 1 << 20
 MAX_TABLE_BYTES = 256 << 20
 
 _HEAD_BYTES = 8192
-_JSON_START = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\{\s*["}]|\[\s*[{\]])')
+_JSON_START = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\{\s*["}]|\[\s*["{\]])')
 _DOCKER_JSON_LOG = b'{"log":"'
 
 
@@ -42,6 +44,12 @@ def read_content(file: IO[bytes], size: int, readers: Readers) -> Reading:
         _read(file, head, readers, reading)
     except (UnreadableError, EOFError, zlib.error) as error:
         reading.problem = str(error) if isinstance(error, UnreadableError) else f"damaged gzip file: {error}"
+    except OSError:
+        raise
+    except Exception as error:  # Any package may add a reader, and one file never stops the others.
+        reading.problem = f"a reader failed on this file ({type(error).__name__})"
+    if reading.problem:
+        reading.problem = redact(reading.problem)
     if reading.runs or reading.problem:
         reading.skipped = None
     return reading
@@ -67,18 +75,24 @@ def _read(file: IO[bytes], head: bytes, readers: Readers, reading: Reading) -> N
             raise UnreadableError("UTF-16 text: save it as UTF-8")
         reading.skipped = "binary file"
     elif head.startswith(_DOCKER_JSON_LOG):
-        _read_log(_docker_text(_rewound(file)), readers, reading)
-    elif _JSON_START.match(head):
-        _read_json(_rewound(file), readers, reading)
-    else:
-        _read_log(chain([head], _chunks(file, reading, len(head))), readers, reading)
+        _read_log(_docker_text(chain([head], _chunks(file, Reading(), len(head)))), readers, reading)
+    elif not _JSON_START.match(head):
+        _read_text(file, chain([head], _chunks(file, reading, len(head))), head, readers, reading)
+    elif problems := _read_json(chain([head], _chunks(file, reading, len(head))), readers, reading):
         if not reading.runs:
-            _read_table(file, head, readers, reading)
+            file.seek(0)  # It may be a log or a table whose first line only looks like JSON.
+            _read_text(file, _chunks(file, reading), head, readers, reading)
+            if reading.runs:
+                return
+        reading.problem = problems[0]
+    else:
+        reading.skipped = "JSON that is no benchmark result"
 
 
-def _rewound(file: IO[bytes]) -> IO[bytes]:
-    file.seek(0)
-    return io.BufferedReader(file, CHUNK_BYTES >> 4) if isinstance(file, io.FileIO) else file
+def _read_text(file: IO[bytes], chunks: Iterator[bytes], head: bytes, readers: Readers, reading: Reading) -> None:
+    _read_log(chunks, readers, reading)
+    if not reading.runs:
+        _read_table(file, head, readers, reading)
 
 
 def _chunks(file: IO[bytes], reading: Reading, already_read: int = 0) -> Iterator[bytes]:
@@ -94,10 +108,10 @@ def _read_log(chunks: Iterator[bytes], readers: Readers, reading: Reading) -> No
     reading.runs.extend(map(settle, readers.logs.runs(chunks)))
 
 
-def _docker_text(file: IO[bytes]) -> Iterator[bytes]:
+def _docker_text(chunks: Iterator[bytes]) -> Iterator[bytes]:
     """Unwrap what Docker's json-file driver wrote. A torn last line is one that is still being written."""
     pieces: list[str] = []
-    for _, entry in json_values(file, problems=[]):
+    for _, entry in json_values(chunks, problems=[]):
         pieces.append(str(entry.get("log", "")) if isinstance(entry, dict) else "")
         if len(pieces) == 4096:
             yield "".join(pieces).encode(errors="replace")
@@ -105,50 +119,55 @@ def _docker_text(file: IO[bytes]) -> Iterator[bytes]:
     yield "".join(pieces).encode(errors="replace")
 
 
-def _read_json(file: IO[bytes], readers: Readers, reading: Reading) -> None:
+def _read_json(chunks: Iterator[bytes], readers: Readers, reading: Reading) -> list[str]:
+    """Add the runs to the reading, and return what was wrong with the rest."""
     problems: list[str] = []
-    for line, value in json_values(file, problems):
-        for item in value if isinstance(value, list) else [value]:
-            if isinstance(item, dict) and (run := _read_object(item, line, readers, problems)):
-                run.form = "summary" if item is not value and run.form == "json" else run.form
-                reading.runs.append(run)
-        if len(problems) > 100:
+    for line, value in json_values(chunks, problems):
+        before = len(reading.runs)
+        form: Form = "summary" if type(value) is list else "json"
+        for item in value if form == "summary" else (value,):
+            if type(item) is dict and (run := _read_object(item, line, readers, problems)):
+                run.line, run.form = line, form
+                reading.runs.append(settle(run))
+        if len(reading.runs) == before:
+            reading.runs += map(settle, embedded_runs(value, line, readers.logs))
+        if len(problems) > MAX_PROBLEMS:
             break
-    reading.skipped = "JSON that is no benchmark result"
-    if problems and not reading.runs:
-        file.seek(0)  # It may be a log that only opens with a line of JSON.
-        _read_log(_chunks(file, reading), readers, reading)
-        if reading.runs:
-            return
-    if problems:
-        reading.problem = problems[0]
+    return problems
 
 
 def _read_object(item: dict[str, Any], line: int, readers: Readers, problems: list[str]) -> Run | None:
+    keys = item.keys()
     for reader in readers.json:
-        if not reader.keys <= item.keys():
+        if not keys >= reader.keys:
             continue
         try:
             run = reader.read(item)
-            if run is None:
-                continue
-            run.text = run.text or msgspec.json.encode(item, order="sorted")
-        except (TypeError, ValueError, LookupError, AttributeError, ArithmeticError, RecursionError) as error:
+        except UnreadableError as error:
+            problems.append(f"line {line}: {error}")
+            return None
+        except (TypeError, ValueError, LookupError, AttributeError, ArithmeticError) as error:
             problems.append(f"line {line}: a result has a field of the wrong kind ({type(error).__name__})")
             return None
-        run.line, run.form = line, "json"
-        return settle(run)
+        if run:
+            if not keys.isdisjoint(reader.bulk):
+                item = {key: value for key, value in item.items() if key not in reader.bulk}
+            run.text = run.text or identity(item)
+            return run
     return None
 
 
 def _read_table(file: IO[bytes], head: bytes, readers: Readers, reading: Reading) -> None:
     for reader in readers.tables:
-        if reader.cell.encode() not in head[:_HEAD_BYTES]:
+        if head.find(reader.cell.encode(), 0, _HEAD_BYTES) < 0 or reader.sign.encode() not in head:
+            continue
+        separator = separator_beside(reader.cell, head[: 2 * _HEAD_BYTES].decode("utf-8-sig", "replace"))
+        if not separator:
             continue
         if reading.bytes_read > MAX_TABLE_BYTES:
             raise UnreadableError(f"a table is larger than the limit of {MAX_TABLE_BYTES >> 20} MB")
         file.seek(0)
-        if table := find_table(file.read().decode("utf-8-sig", "replace"), reader.cell):
+        if table := split_table(file.read().decode("utf-8-sig", "replace"), separator, reader.cell):
             for run in reader.read(table):
                 run.form = "csv"
                 reading.runs.append(settle(run))

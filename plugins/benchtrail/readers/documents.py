@@ -1,45 +1,87 @@
-"""JSON files: one object, a list of them, or one a line."""
+"""JSON files: one object, a list of them, one a line, or several back to back."""
 
-import json
-from collections.abc import Iterator
-from typing import IO, Any
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
 
-from benchtrail.errors import UnreadableError
+import msgspec
 
 MAX_JSON_BYTES = 256 << 20
-_BOM = b"\xef\xbb\xbf"
+MAX_PROBLEMS = 100  # With more bad lines than this, a file is not JSON.
+
+# Inside valid JSON only a comma or a closing bracket follows `}`, and no string holds a line end.
+_BETWEEN_VALUES = re.compile(rb"\}[ \t\r]*\n\s*(?=[^,}\]\s])")
+_OPENS_A_VALUE = rb"(?:\xef\xbb\xbf)?\s*(?:[\[{]|$)"
+# Generated text can end in half of a character, which no encoder takes.
+_SURROGATE = r"(?i)(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\ud[89a-f][0-9a-f]{2}"
+
+_decode_strict = msgspec.json.Decoder().decode
+_pack_sorted = msgspec.msgpack.Encoder(order="sorted").encode
 
 
-def json_values(file: IO[bytes], problems: list[str]) -> Iterator[tuple[int, Any]]:
+def identity(value: Any) -> bytes:
+    """What an id is made from: the same however the JSON is indented or its keys are ordered."""
+    try:
+        return _pack_sorted(value)  # Unlike JSON, this tells NaN and the infinities from null.
+    except OverflowError:
+        return msgspec.json.encode(value, order="sorted")
+
+
+def json_values(chunks: Iterable[bytes], problems: list[str]) -> Iterator[tuple[int, Any]]:
     """Yield each top-level value with its line. A bad line costs only that line, and joins `problems`."""
-    number = 0
-    is_first = True
-    while line := file.readline(MAX_JSON_BYTES + 1):
-        number += 1
-        if line.isspace():
-            continue
-        if is_first and line.removeprefix(_BOM).strip() in (b"{", b"["):
-            line += file.read(MAX_JSON_BYTES + 1 - len(line))
-        is_first = False
-        if len(line) > MAX_JSON_BYTES:
-            raise UnreadableError(f"a JSON value is larger than the limit of {MAX_JSON_BYTES >> 20} MB")
-        yield from _values_in(line.decode("utf-8-sig", "replace"), number, problems)
-
-
-def _values_in(text: str, line: int, problems: list[str]) -> Iterator[tuple[int, Any]]:
-    """Appending to a file that has no final line end leaves values back to back."""
-    while text := text.lstrip():
+    line, previous = 1, b""
+    for piece in _pieces(chunks, problems):
+        line += previous.count(b"\n")
+        previous = piece
         try:
-            value, end = _decode(text)
-        except json.JSONDecodeError as error:
-            problems.append(f"line {line + error.lineno - 1} is not valid JSON: {error.msg}")
+            value = _decode_strict(piece)
+        except (msgspec.DecodeError, ValueError, RecursionError):
+            yield from _loose_values(piece.decode("utf-8", "replace"), line, problems)
+        else:
+            yield line, value
+
+
+def _pieces(chunks: Iterable[bytes], problems: list[str]) -> Iterator[bytes]:
+    """Cut a stream where one value surely ends, so that memory holds one value and not the file."""
+    waiting: list[bytes] = []
+    for chunk in chunks:
+        if waiting and not re.match(_OPENS_A_VALUE, waiting[0]):
+            rest_of_line, end, chunk = chunk.partition(b"\n")  # This is other text, which may go on and on.
+            yield b"".join([*waiting, rest_of_line, end])
+            waiting = []
+        start = 0
+        for gap in _BETWEEN_VALUES.finditer(chunk):
+            yield b"".join([*waiting, chunk[start : gap.end()]])
+            waiting, start = [], gap.end()
+        waiting.append(chunk[start:])
+        if len(waiting) > 1 and sum(map(len, waiting)) > MAX_JSON_BYTES:
+            problems.append(f"a JSON value is larger than the limit of {MAX_JSON_BYTES >> 20} MB")
             return
-        except (RecursionError, ValueError) as error:
-            raise UnreadableError(f"line {line}: JSON is nested too deeply or holds an endless number") from error
-        yield line, value
-        rest = text[end:].lstrip()
-        line += text.count("\n", 0, len(text) - len(rest)) if rest else 0
-        text = rest
+    yield b"".join(waiting)
 
 
-_decode = json.JSONDecoder().raw_decode
+def _loose_values(text: str, line: int, problems: list[str]) -> Iterator[tuple[int, Any]]:
+    """Read what Python writes and strict JSON forbids: bare NaN and Infinity, and values back to back."""
+    import json
+
+    if "\\ud" in text or "\\uD" in text:
+        text = re.sub(_SURROGATE, lambda found: found[1] or "\\ufffd", text)
+    decode, next_value = json.JSONDecoder().raw_decode, re.compile(r"[^\s\ufeff]").search
+    counted = end = 0
+    while found := next_value(text, end):
+        start = found.start()
+        line += text.count("\n", counted, start)
+        counted = start
+        try:
+            value, end = decode(text, start)
+        except json.JSONDecodeError as error:
+            at = line + text.count("\n", start, error.pos)
+            problems.append(f"line {at} is not valid JSON: {error.msg.removesuffix(' at')}")
+        except (RecursionError, ValueError):
+            problems.append(f"line {line}: JSON is nested too deeply or holds an endless number")
+        else:
+            yield line, value
+            continue
+        end = text.find("\n{", start)
+        if end < 0 or len(problems) > MAX_PROBLEMS:
+            return

@@ -16,11 +16,26 @@ class Start(Struct):
     run: Run
 
 
+class Note(Struct):
+    """A log states facts ahead of a report. They join the same reader's next report, and alone are no run."""
+
+    dimensions: dict[str, str] = {}
+    context: dict[str, str] = {}
+    metrics: dict[str, float] = {}
+
+
+class Withdrawal(Struct):
+    """What a log announced has ended well with no report, so it was no benchmark."""
+
+
+Finding = Run | Start | Note | Withdrawal
+
+
 class LogReader(Struct, frozen=True):
     """Reads console text. `read` is called wherever a marker stands outside lines already taken."""
 
     markers: tuple[bytes, ...]
-    read: Callable[[Spot], Run | Start | None]
+    read: Callable[[Spot], Finding | None]
 
 
 class JsonReader(Struct, frozen=True):
@@ -28,6 +43,7 @@ class JsonReader(Struct, frozen=True):
 
     keys: frozenset[str]
     read: Callable[[dict[str, Any]], Run | None]
+    bulk: frozenset[str] = frozenset()  # keys of per-request data and the like, which an id can do without
 
 
 class TableReader(Struct, frozen=True):
@@ -35,6 +51,7 @@ class TableReader(Struct, frozen=True):
 
     cell: str
     read: Callable[[Table], Iterable[Run]]
+    sign: str = ""  # text that the file must hold as well, where the cell is a common word
 
 
 Reader = LogReader | JsonReader | TableReader

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from ahocorasick_rs import BytesAhoCorasick, MatchKind
 
 from benchtrail.errors import UnreadableError
-from benchtrail.readers.kinds import LogReader, Start
+from benchtrail.readers.kinds import Finding, LogReader, Note, Start, Withdrawal
 from benchtrail.readers.run import Run
 from benchtrail.readers.spot import LOOK_AHEAD, LOOK_BEHIND, Spot
 
@@ -36,11 +36,16 @@ _EXCEPTION = r"(?:^|\s)((?:\w+\.)*\w*(?:Error|Exception|Interrupt|Exit)(?::.*|\s
 
 class LogScanner:
     def __init__(self, readers: Sequence[LogReader]) -> None:
-        owners: dict[bytes, LogReader | None] = dict.fromkeys(_CAUSES + _VAGUE_SIGNS)
-        owners |= {marker: reader for reader in readers for marker in reader.markers}
+        owners: dict[bytes, list[LogReader]] = {sign: [] for sign in _CAUSES + _VAGUE_SIGNS}
+        for reader in readers:
+            for marker in reader.markers:
+                owners.setdefault(marker, []).append(reader)
         self._owners = sorted(owners.items(), key=lambda item: -len(item[0]))
         # The leftmost kinds search with SIMD, ten times faster, for up to 64 markers.
         self._search = BytesAhoCorasick([marker for marker, _ in self._owners], MatchKind.LeftmostFirst)
+
+    def has_marker(self, text: bytes) -> bool:
+        return any(self._owners[index][1] for index, _, _ in self._search.find_matches_as_indexes(text))
 
     def runs(self, chunks: Iterable[bytes]) -> Iterator[Run]:
         started = _StartedRuns()
@@ -49,8 +54,8 @@ class LogScanner:
         for window, start, end, at_end in _windows(chunks):
             counted = start
             for index, at, _ in self._search.find_matches_as_indexes(window):
-                marker, reader = self._owners[index]
-                if not start <= at < end or not (reader or started.runs):
+                marker, readers = self._owners[index]
+                if not start <= at < end or not (readers or started.runs):
                     continue
                 line += window.count(b"\n", counted, at)
                 counted = at
@@ -60,11 +65,13 @@ class LogScanner:
                 stream = spot.stream
                 if line <= taken_through.get(stream, 0):
                     continue
-                if reader is None:
+                if not readers:
                     started.note_failure(spot)
-                elif found := reader.read(spot):
-                    taken_through[stream] = line + spot.taken - 1
-                    yield from started.advance(reader, stream, spot, found)
+                for reader in readers:
+                    if found := reader.read(spot):
+                        taken_through[stream] = line + spot.taken - 1
+                        yield from started.advance(reader, stream, spot, found)
+                        break
             if not at_end:
                 line += window.count(b"\n", counted, end)
         for run in started.runs.values():
@@ -78,9 +85,17 @@ class _StartedRuns:
     def __init__(self) -> None:
         self.runs: dict[tuple[int, str], Run] = {}
         self._cause_known: set[int] = set()
+        self._notes: dict[tuple[int, str], dict[bytes, Note]] = {}  # the latest for each marker
 
-    def advance(self, reader: LogReader, stream: str, spot: Spot, found: Run | Start) -> list[Run]:
+    def advance(self, reader: LogReader, stream: str, spot: Spot, found: Finding) -> list[Run]:
         """Take in what a reader found, and return the runs that are over."""
+        if isinstance(found, Note):
+            self._notes.setdefault((id(reader), stream), {})[spot.marker] = found
+            return []
+        notes = self._notes.pop((id(reader), stream), {})
+        if isinstance(found, Withdrawal):
+            self.runs.pop((id(reader), stream), None)
+            return []
         run = found.run if isinstance(found, Start) else found
         run.line = run.first_line = spot.line
         if isinstance(found, Start):
@@ -100,8 +115,13 @@ class _StartedRuns:
             run.first_line = earlier.first_line
             run.dimensions = earlier.dimensions | run.dimensions
             run.context = earlier.context | run.context
+            run.metrics = earlier.metrics | run.metrics
             if not run.full:
                 run.text += earlier.text
+        for note in notes.values():  # They win, because a report rounds the settings that it repeats.
+            run.dimensions |= note.dimensions
+            run.context |= note.context
+            run.metrics |= note.metrics
         run.unfinished = spot.ran_out
         return [run]
 

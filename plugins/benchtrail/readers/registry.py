@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from functools import cache
 
-from benchtrail.readers import serving, trtllm_bench, trtllm_report_json, trtllm_tools
+from benchtrail.readers import ort_record, serving, trtllm_bench, trtllm_report_json, trtllm_tools
 from benchtrail.readers.kinds import JsonReader, LogReader, Reader, TableReader
 from benchtrail.readers.logs import LogScanner
 
@@ -12,6 +12,7 @@ BUILT_IN: tuple[Reader, ...] = (
     *trtllm_report_json.READERS,
     *trtllm_tools.READERS,
     *serving.READERS,
+    *ort_record.READERS,
 )
 
 

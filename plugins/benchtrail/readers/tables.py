@@ -8,8 +8,10 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from benchtrail.errors import UnreadableError
+from benchtrail.readers.labels import spell_cell
 
 _ABSENT = {"", "n/a", "na", "nan", "none", "null", "-"}
+_NUMBER = r"-?\d+(?:[., \xa0\u202f']\d{3})*(?:[.,]\d+)?(?:[eE][+-]?\d+)?"
 
 
 class Row(Struct):
@@ -27,14 +29,31 @@ class Table(Struct):
     rows: list[tuple[int, list[str]]]
     decimal_comma: bool
 
+    @property
+    def header(self) -> list[str]:
+        return self.rows[0][1]
+
     def records(self) -> Iterator[Row]:
         """Yield the rows under the first, which is their header and may come again."""
-        header = self.rows[0][1]
+        header = self.header
         for line, cells in self.rows[1:]:
             if len(cells) < len(header) or any(cells[len(header) :]):
                 raise UnreadableError(f"line {line} has {len(cells)} cells, and its header {len(header)}")
             if cells != header:
                 yield Row(line, {name: cell for name, cell in zip(header, cells, strict=False) if name})
+
+    @staticmethod
+    def is_number(cell: str) -> bool:
+        """Whether a cell in a column of unknown meaning is meant as a figure."""
+        return re.fullmatch(_NUMBER, cell) is not None
+
+    def setting(self, cell: str, is_numeric: bool = True) -> str:
+        """Undo what pandas and spreadsheets do to a setting: 32.0, 0,5 and TRUE. A version is not numeric."""
+        if not is_numeric and cell.lower() not in ("true", "false"):
+            return cell
+        if self.decimal_comma and re.fullmatch(r"-?\d+,\d+", cell):
+            cell = cell.replace(",", ".")
+        return spell_cell(cell)
 
     def number(self, cell: str, line: int) -> float | None:
         """Read a figure; None where the cell says that there is none."""
@@ -51,13 +70,14 @@ class Table(Struct):
         raise UnreadableError(f"line {line}: {cell[:40]!r} is not a number with {point!r} as its decimal mark")
 
 
-def find_table(text: str, telltale: str) -> Table | None:
-    """Split a file at the separator that stands beside the telltale cell."""
+def separator_beside(telltale: str, text: str) -> str | None:
     cell = rf'[" ]*{re.escape(telltale)}[" ]*'
-    beside = re.search(rf"(?m)(?:^|[,;\t|]){cell}([,;\t|])|([,;\t|]){cell}\r?$", text)
-    if not beside:
-        return None
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=beside[1] or beside[2], skipinitialspace=True)
+    beside = re.search(rf"(?:^|[\r\n,;\t|]){cell}([,;\t|])|([,;\t|]){cell}(?:[\r\n]|$)", text)
+    return beside and (beside[1] or beside[2])
+
+
+def split_table(text: str, separator: str, telltale: str) -> Table | None:
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
     rows: list[tuple[int, list[str]]] = []
     try:
         for raw in reader:
@@ -66,7 +86,7 @@ def find_table(text: str, telltale: str) -> Table | None:
                 rows.append((reader.line_num, cells))
     except csv.Error as error:
         raise UnreadableError(f"line {reader.line_num}: {error}") from error
-    return Table(rows, _has_decimal_commas(rows, reader.dialect.delimiter)) if rows else None
+    return Table(rows, _has_decimal_commas(rows, separator)) if rows else None
 
 
 def _has_decimal_commas(rows: list[tuple[int, list[str]]], separator: str) -> bool:

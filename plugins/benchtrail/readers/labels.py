@@ -1,0 +1,79 @@
+"""Settings and users' own labels, as they go into a run's dimensions and context."""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any
+
+from benchtrail.redaction import is_secret_key, redact
+
+# Other spellings of the dimensions that all readers share.
+DIMENSION_NAMES = {
+    **{name: name for name in (
+        "model", "tp", "pp", "dp", "gpus", "batch_size", "input_length", "output_length", "concurrency",
+        "request_rate", "dtype", "quantization", "num_prompts", "dataset", "backend", "framework",
+    )},
+    **dict.fromkeys(("tensor_parallel_size", "tp_size"), "tp"),
+    **dict.fromkeys(("pipeline_parallel_size", "pp_size"), "pp"),
+    **dict.fromkeys(("data_parallel_size", "dp_size"), "dp"),
+    **dict.fromkeys(("input_len", "random_input_len", "isl"), "input_length"),
+    **dict.fromkeys(("output_len", "random_output_len", "osl"), "output_length"),
+    **dict.fromkeys(("model_id", "model_name"), "model"),
+    "max_concurrency": "concurrency",
+    "num_gpus": "gpus",
+    "dataset_name": "dataset",
+}  # fmt: skip
+
+_LONGEST_LABEL = 500
+# What changes from night to night would make each run a series of its own.
+_OCCASION = (
+    r"(?:^|[_.])(?:version|commit|sha|hash|host|hostname|date|datetime|time|timestamp|uuid|job|run|build|at)"
+    r"(?:_?(?:id|number|url|sha|hash|utc))?$"
+)
+_PRIVATE_TEXT = r"(?:^|[_.])(?<!num_)(?:prompts?|texts?|messages|headers?|env|command|cmd)$"
+
+
+def spell(value: Any) -> str:
+    """One spelling for a setting, whether it came as 32 or 32.0; empty for none."""
+    if type(value) is float:
+        return repr(value).removesuffix(".0")
+    return "" if value is None else str(value).lower() if type(value) is bool else _without_secrets(str(value))
+
+
+@lru_cache(maxsize=4096)
+def _without_secrets(text: str) -> str:
+    return redact(text.strip())
+
+
+def spell_cell(text: str) -> str:
+    """Spell a setting that was printed, as `spell` would have spelt its value."""
+    if re.fullmatch(r"-?\d+\.\d*0", text):
+        return text.rstrip("0").removesuffix(".")
+    return {"none": "", "not set": "", "true": "true", "false": "false"}.get(text.lower(), spell(text))
+
+
+def settings(source: dict[str, Any], names: dict[str, str]) -> dict[str, str]:
+    """Copy by allow-list: `names` maps the producer's keys to ours."""
+    return {name: text for key, name in names.items() if (text := spell(source.get(key)))}
+
+
+def add_labels(labels: Iterable[tuple[str, Any]], dimensions: dict[str, str], context: dict[str, str]) -> None:
+    """Add fields that a user named. None displaces what the producer stated."""
+    for key, value in labels:
+        name, is_context = _place(key)
+        if not name or isinstance(value, dict) or not (text := spell(value)) or len(text) > _LONGEST_LABEL:
+            continue
+        target = context if is_context else dimensions
+        if target.setdefault(name, text) != text:
+            target[f"{name}_label"] = text
+
+
+@lru_cache(maxsize=1024)
+def _place(key: str) -> tuple[str, bool]:
+    """Return a label's name, empty if it may not be kept, and whether it is context."""
+    plain = key.strip().lower().replace("-", "_")
+    if is_secret_key(key) or re.search(_PRIVATE_TEXT, plain):
+        return "", False
+    if plain == "name":
+        return "name_label", False  # `name` is the file's.
+    return DIMENSION_NAMES.get(plain, key.strip()), re.search(_OCCASION, plain) is not None
