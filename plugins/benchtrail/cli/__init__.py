@@ -19,6 +19,7 @@ COMMANDS = {
     "relabel": "decisions:relabel",
     "decisions": "decisions:decisions",
     "undo": "decisions:undo",
+    "summary": "summary:summary",
     "compare": "comparing:compare",
     "best": "comparing:best",
 }

@@ -130,9 +130,7 @@ def _print_comparison(result: comparison.Comparison, markdown: bool) -> None:
         rows.append([f"geometric mean of {mean.pairs:,}", mean.metric, "", "", *_ratio_cells(mean), "", ""])
     show = print_markdown if markdown else print_table
     if rows:
-        show(
-            ["series", "metric", "baseline", "candidate", "ratio", "95% interval", "verdict", "runs", "workload"], rows
-        )
+        show(["series", "metric", "baseline", "candidate", "ratio", "95% interval", "verdict", "runs", "notes"], rows)
     if result.unpaired:
         print(end="\n" if rows else "")
         lone = [(one.side, one.series.title, one.cause, one.reason) for one in result.unpaired]
