@@ -3,7 +3,22 @@
 from collections.abc import Iterable
 from functools import cache
 
-from benchtrail.readers import ort_record, serving, trtllm_bench, trtllm_report_json, trtllm_tools
+from benchtrail.errors import BenchtrailError
+from benchtrail.files import Location, as_path
+from benchtrail.readers import (
+    aiperf,
+    mlperf,
+    ort_perf_test,
+    ort_record,
+    serving,
+    trtexec,
+    trtllm_bench,
+    trtllm_report_json,
+    trtllm_tools,
+    vllm_logs,
+    vllm_offline,
+)
+from benchtrail.readers.entry_points import installed_readers
 from benchtrail.readers.kinds import JsonReader, LogReader, Reader, TableReader
 from benchtrail.readers.logs import LogScanner
 
@@ -12,29 +27,52 @@ BUILT_IN: tuple[Reader, ...] = (
     *trtllm_report_json.READERS,
     *trtllm_tools.READERS,
     *serving.READERS,
+    *vllm_logs.READERS,
+    *vllm_offline.READERS,
     *ort_record.READERS,
+    *ort_perf_test.READERS,
+    *aiperf.READERS,
+    *trtexec.READERS,
+    *mlperf.READERS,
 )
 
 
 class Readers:
-    def __init__(self, readers: Iterable[Reader]) -> None:
+    """Where two readers recognise the same thing, the earlier is asked first."""
+
+    def __init__(self, readers: Iterable[Reader], origins: str = "") -> None:
         readers = list(readers)
-        self.logs = LogScanner([reader for reader in readers if isinstance(reader, LogReader)])
+        logs = [reader for reader in readers if isinstance(reader, LogReader)]
+        self.logs = LogScanner(logs)
         self.json = [reader for reader in readers if isinstance(reader, JsonReader)]
         self.tables = [reader for reader in readers if isinstance(reader, TableReader)]
-        # When this changes, a scan tries again the files that nothing recognised.
+        # When this changes, a scan tries again the files that nothing could read.
         self.signature = repr(
-            [
-                reader.markers
-                if isinstance(reader, LogReader)
-                else sorted(reader.keys)
-                if isinstance(reader, JsonReader)
-                else reader.cell
-                for reader in readers
-            ]
+            (
+                [reader.markers for reader in logs],
+                [sorted(reader.keys) for reader in self.json],
+                [reader.cell for reader in self.tables],
+                origins,
+            )
         )
+
+
+def load_readers(mappings: Iterable[Location] = ()) -> Readers:
+    """Return the readers of these mapping files, then those of other packages, then our own."""
+    mapped: list[Reader] = []
+    installed, origins = installed_readers()
+    for location in mappings:
+        from benchtrail.readers.mappings import mapping_readers
+
+        try:
+            content = as_path(location).read_bytes()
+        except OSError as error:
+            raise BenchtrailError(f"the mapping {location} cannot be read: {error.strerror or 'not found'}") from error
+        mapped += mapping_readers(content, str(location))
+        origins += repr(content)
+    return Readers([*mapped, *installed, *BUILT_IN], origins)
 
 
 @cache
 def default_readers() -> Readers:
-    return Readers(BUILT_IN)
+    return load_readers()

@@ -1,7 +1,7 @@
 """What a reader returns: a run as its file tells it, with nothing about where the file lies."""
 
 from datetime import datetime
-from math import isfinite
+from math import inf, isfinite
 from typing import Literal
 
 from msgspec import Struct
@@ -10,6 +10,8 @@ from benchtrail.record import Status
 from benchtrail.redaction import redact
 
 Form = Literal["console", "json", "summary", "csv"]
+
+MS_IN = {"ns": 1e-6, "us": 1e-3, "ms": 1.0, "s": 1000.0, "sec": 1000.0}
 
 _PARTIAL_ABOVE = 0.01
 _COUNTS = ("requests", "failed_requests", "total_requests")
@@ -44,11 +46,20 @@ def fingerprint(metrics: dict[str, float], *printed: tuple[str, str]) -> str | N
         return None
 
 
+def to_ms(time: float, unit: str) -> float:
+    """Convert without the noise of binary fractions, so that 0.128936 s is 128.936 ms."""
+    return time if unit == "ms" else float(f"{time * MS_IN[unit]:.15g}")
+
+
 def settle(run: Run) -> Run:
     """Apply the rules that hold for every producer."""
     metrics = run.metrics
     if metrics and not (min(metrics.values()) > 0 and isfinite(sum(metrics.values()))):
-        run.metrics = metrics = {name: value for name, value in metrics.items() if _measured(name, metrics)}
+        doubtful = [name for name, value in metrics.items() if not 0 < value < inf]
+        for name in [name for name in doubtful if not _measured(name, metrics)]:
+            del metrics[name]
+    if metrics.get("total_requests", 0) > metrics.get("requests", inf):
+        metrics.setdefault("failed_requests", metrics["total_requests"] - metrics["requests"])
     done, failed = metrics.get("requests"), metrics.get("failed_requests", 0)
     if run.status == "complete" and done == 0:
         run.status, run.error, run.full = "failed", run.error or "every request failed", False

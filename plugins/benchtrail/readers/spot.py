@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from datetime import datetime
-from itertools import chain
+from itertools import chain, islice
 
 LOOK_BEHIND = 1 << 16
 LOOK_AHEAD = 1 << 17
@@ -57,7 +57,7 @@ class Spot:
         try:
             while (close := self._window.rfind(b"] [", start, close)) >= 20:
                 if stamp := _LOGGER_TIME.match(self._window, close - 20):
-                    return datetime.fromisoformat(stamp.expand(rb"\3-\1-\2T\4").decode())
+                    return datetime.fromisoformat((b"%s-%s-%sT%s" % stamp.group(3, 1, 2, 4)).decode())
             found = self.prefix and re.search(_CONTAINER_TIME, self.prefix)
             return datetime.fromisoformat(found[0]) if found else None
         except ValueError:
@@ -70,6 +70,17 @@ class Spot:
         only if the pattern `whole` finds proof in it that it is not.
         """
         return chain.from_iterable(self._pieces(prefix, whole))
+
+    def rows(self, pattern: str, whole: str) -> list[tuple[str, str]]:
+        """Take the lines after this one for as long as they match a pattern, and return its two groups for each."""
+        rows = []
+        for number, line in islice(enumerate(self.lines(self.prefix, whole), 1), 1, None):
+            if row := re.fullmatch(pattern, line.strip()):
+                rows.append((row[1], row[2]))
+                self.taken = number
+            elif line.strip():
+                break
+        return rows
 
     def _pieces(self, prefix: str, whole: str) -> Iterator[list[str]]:
         window, start = self._window, self._start

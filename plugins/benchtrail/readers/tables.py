@@ -47,6 +47,10 @@ class Table(Struct):
         """Whether a cell in a column of unknown meaning is meant as a figure."""
         return re.fullmatch(_NUMBER, cell) is not None
 
+    @staticmethod
+    def is_absent(cell: str) -> bool:
+        return cell.lower() in _ABSENT
+
     def setting(self, cell: str, is_numeric: bool = True) -> str:
         """Undo what pandas and spreadsheets do to a setting: 32.0, 0,5 and TRUE. A version is not numeric."""
         if not is_numeric and cell.lower() not in ("true", "false"):
@@ -57,7 +61,7 @@ class Table(Struct):
 
     def number(self, cell: str, line: int) -> float | None:
         """Read a figure; None where the cell says that there is none."""
-        if cell.lower() in _ABSENT:
+        if self.is_absent(cell):
             return None
         point, group = (",", ".") if self.decimal_comma else (".", ",")
         if re.fullmatch(rf"-?[1-9]\d{{0,2}}([{group} \xa0\u202f']\d{{3}})+([{point}]\d+)?", cell):
