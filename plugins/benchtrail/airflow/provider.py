@@ -18,6 +18,7 @@ _OPTIONS: dict[str, tuple[str | None, str, str]] = {
     "output_conn_id": (None, "aws_default", "The connection for an output directory on object storage."),
     "path_patterns": (None, "*/{gpu}/{date}/{name}.log", "Patterns that take labels from paths, one a line."),
     "labels": (None, "cluster=eu1", "KEY=VALUE labels for every run, one a line."),
+    "mappings": (None, "/etc/benchtrail/load_test.toml", "TOML files that describe your own results, one a line."),
     "timezone": ("UTC", "Europe/Berlin", "The zone of times that state none."),
 }
 

@@ -14,6 +14,7 @@ from benchtrail.ingest.naming import Naming, parse_labels
 from benchtrail.ingest.parsing import parse_scratch
 from benchtrail.ingest.scan import Scratch
 from benchtrail.ingest.tally import Tally
+from benchtrail.readers.registry import load_readers
 from benchtrail.record import Record, series_title
 from benchtrail.store import Store
 
@@ -22,6 +23,10 @@ Pattern = Annotated[str | None, Option(help="Read only files that match, such as
 PathPatterns = Annotated[
     list[str] | None,
     Option("--path-pattern", help="Take labels from paths, as in '{gpu}/{date}/{model}.log'. Repeatable."),
+]
+Mappings = Annotated[
+    list[str] | None,
+    Option("--mapping", metavar="FILE", help="A TOML file that describes your own JSON or CSV results. Repeatable."),
 ]
 Timezone = Annotated[str, Option(help="The zone of times that state none.")]
 Strict = Annotated[bool, Option("--strict", help="Exit 1 if a file is unreadable.")]
@@ -35,13 +40,15 @@ def parse(
     pattern: Pattern = None,
     path_patterns: PathPatterns = None,
     labels: Labels = None,
+    mappings: Mappings = None,
     timezone: Timezone = "UTC",
     strict: Strict = False,
 ) -> None:
     """Turn benchmark output into records, in file order, with no store."""
     naming, tally = _naming(path_patterns, labels, timezone), Tally()
     scans = [Scratch.at(path, root, pattern=pattern, never_scan=[output] if output else []) for path in paths]
-    emit(chain(*(parse_scratch(scan, tally, naming) for scan in scans)), format, output)
+    readers = load_readers(mappings or ())
+    emit(chain(*(parse_scratch(scan, tally, naming, readers) for scan in scans)), format, output)
     say(*tally.lines())
     if tally.unreadable and (strict or not tally.added):
         raise Exit(1 if strict else 2)
@@ -54,6 +61,7 @@ def ingest(
     pattern: Pattern = None,
     path_patterns: PathPatterns = None,
     labels: Labels = None,
+    mappings: Mappings = None,
     timezone: Timezone = "UTC",
     reread: Annotated[bool, Option("--reread", help="Read unchanged files too, and store new readings.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Show how runs group into series; store nothing.")] = False,
@@ -61,15 +69,15 @@ def ingest(
     as_json: AsJson = False,
 ) -> None:
     """Add the new runs of a scratch directory to a store."""
-    naming = _naming(path_patterns, labels, timezone)
+    naming, readers = _naming(path_patterns, labels, timezone), load_readers(mappings or ())
     scratch = Scratch.at(path, root, pattern=pattern, never_scan=[store] if store else [])
     if dry_run:
         tally = Tally()
-        _preview(parse_scratch(scratch, tally, naming), as_json)
+        _preview(parse_scratch(scratch, tally, naming, readers), as_json)
         say(*tally.lines(), "Dry run: nothing was stored, or held against the store.")
     elif store:
         with progress_bar("Reading") as progress:
-            tally = pipeline.ingest(scratch, Store(store), naming, reread=reread, progress=progress)
+            tally = pipeline.ingest(scratch, Store(store), naming, readers=readers, reread=reread, progress=progress)
         if as_json:
             print_json(tally)
         say(*tally.lines())

@@ -11,19 +11,19 @@ from benchtrail.ingest.observe import Observer, Outcome, printable
 from benchtrail.ingest.scan import Entry, Scratch
 from benchtrail.ingest.tally import Tally
 from benchtrail.ingest.workers import map_batches
-from benchtrail.readers.registry import Readers, default_readers
+from benchtrail.readers.registry import Readers, default_readers, load_readers
 from benchtrail.record import Record
 
 _decode = msgspec.msgpack.Decoder(list[tuple[str, Outcome, str | None, list[Record]]]).decode
 
 
-def parse(path: Location, naming: Naming | None = None) -> list[Record]:
+def parse(path: Location, naming: Naming | None = None, mappings: Sequence[Location] = ()) -> list[Record]:
     """Return the runs in a file or folder, in file order.
 
     Raises UnreadableError if damage left nothing to return. `parse_scratch` accounts for every file.
     """
     tally = Tally()
-    records = list(parse_scratch(Scratch.at(path), tally, naming))
+    records = list(parse_scratch(Scratch.at(path), tally, naming, load_readers(mappings) if mappings else None))
     if tally.problems and not records:
         raise UnreadableError("; ".join(f"{name}: {reason}" for name, reason in tally.problems.items()))
     return records

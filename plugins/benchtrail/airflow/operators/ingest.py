@@ -80,16 +80,18 @@ class IngestBenchmarksOperator(_ScratchOperator):
     """Adds the new runs of a scratch directory to a store. Returns the tally, and puts it on its asset events.
 
     :param store: A directory or URL. Default: `[benchtrail] store`.
+    :param mappings: TOML files that describe your own JSON or CSV results. Default: `[benchtrail] mappings`.
     :param reread: Read unchanged files too, and store readings that differ.
     """
 
-    template_fields: Sequence[str] = (*_ScratchOperator.template_fields, "store", "reread")
+    template_fields: Sequence[str] = (*_ScratchOperator.template_fields, "store", "mappings", "reread")
 
     def __init__(
         self,
         *,
         store: str | None = None,
         store_conn_id: str | None = None,
+        mappings: str | Sequence[str] | None = None,
         reread: bool | str = False,
         **kwargs: Any,
     ) -> None:
@@ -97,10 +99,12 @@ class IngestBenchmarksOperator(_ScratchOperator):
         super().__init__(**kwargs)
         self.store = store
         self.store_conn_id = store_conn_id
+        self.mappings = mappings
         self.reread = reread
 
     def perform(self, context: Context) -> dict[str, Any]:
         from benchtrail.ingest.pipeline import ingest
+        from benchtrail.readers.registry import load_readers
         from benchtrail.store import Store
 
         store = Store(location("store", self.store, self.store_conn_id))
@@ -108,6 +112,7 @@ class IngestBenchmarksOperator(_ScratchOperator):
             self._scan(),
             store,
             self._naming(),
+            readers=load_readers(lines(self.mappings or setting("mappings"))),
             reread=switch(self.reread),
             ingest_id=context["run_id"],
             dag_id=self.dag_id,
