@@ -5,7 +5,7 @@ from datetime import timedelta
 from airflow.sdk import DAG, Param
 
 from benchtrail.airflow.assets import HISTORY
-from benchtrail.airflow.operators import RegressionCheckOperator
+from benchtrail.airflow.operators import RegressionCheckOperator, SummarizeMetricsOperator
 
 with DAG(
     "benchtrail_check",
@@ -43,4 +43,10 @@ with DAG(
         where="{{ (params.where or []) | join('\n') }}",
         limits="{{ (params.limits or []) | join('\n') }}",
         fail_on="{{ params.fail_on }}",
+    )
+    # Beside the check, not after it: a regression should not hold the summary back.
+    summary = SummarizeMetricsOperator(
+        task_id="summary",
+        where="{{ (params.where or []) | join('\n') }}",
+        period="week",
     )

@@ -47,6 +47,8 @@ class Stats(Generic[Result]):
     """
 
     kind: ClassVar[str]
+    _merged: dict[str, Part]
+    _latest: dict[str, Part]  # of the last merge
 
     def __init__(
         self,
@@ -143,8 +145,7 @@ class Stats(Generic[Result]):
         self._values, self._full = array("d"), _BUFFERED
         self._settled = Part([], 0, 0, self._started, self._started)
         self._restored: Part | None = None
-        self._merged: dict[str, Part] = {}
-        self._latest: dict[str, Part] = {}
+        self._merged, self._latest = {}, {}
 
     def _settle(self) -> None:
         """Fold the newest pushes in. Doing so a thousand at a time is what makes a push cheap."""

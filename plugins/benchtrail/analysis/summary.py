@@ -67,9 +67,8 @@ class _Group:
         measured = record.metrics
         self.figures.extend(map(measured.get, metrics, repeat(nan)))
         self.input_tokens += _tokens(measured, "input_tokens", "input_tokens_mean", "input_tokens_per_s")
-        self.output_tokens += (
-            tokens := _tokens(measured, "output_tokens", "output_tokens_mean", "output_tokens_per_s")
-        )
+        tokens = _tokens(measured, "output_tokens", "output_tokens_mean", "output_tokens_per_s")
+        self.output_tokens += tokens
         if tokens and (seconds := measured.get("duration_s")):
             self.timed_tokens += tokens
             self.seconds += seconds

@@ -3,10 +3,25 @@
 from benchtrail.airflow.operators.check import RegressionCheckOperator
 from benchtrail.airflow.operators.export import ExportRecordsOperator
 from benchtrail.airflow.operators.ingest import IngestBenchmarksOperator, TrtllmBenchToJsonlOperator
+from benchtrail.airflow.operators.summary import SummarizeMetricsOperator
+from benchtrail.airflow.operators.tuning import (
+    EmbedTuningResultsOperator,
+    ExtractTuningResultsOperator,
+    MergeTuningResultsOperator,
+    OnnxBenchmarkOperator,
+)
+from benchtrail.airflow.operators.tuning_jobs import FindTuningJobsOperator, FinishTuningJobOperator
 
 __all__ = [
+    "EmbedTuningResultsOperator",
     "ExportRecordsOperator",
+    "ExtractTuningResultsOperator",
+    "FindTuningJobsOperator",
+    "FinishTuningJobOperator",
     "IngestBenchmarksOperator",
+    "MergeTuningResultsOperator",
+    "OnnxBenchmarkOperator",
     "RegressionCheckOperator",
+    "SummarizeMetricsOperator",
     "TrtllmBenchToJsonlOperator",
 ]
