@@ -13,6 +13,7 @@ COMMANDS = {
     "parse": "reading:parse",
     "ingest": "reading:ingest",
     "export": "export:export",
+    "verify": "verify:verify",
     "check": "check:check",
     "accept": "check:accept",
     "exclude": "decisions:exclude",
@@ -22,6 +23,8 @@ COMMANDS = {
     "summary": "summary:summary",
     "compare": "comparing:compare",
     "best": "comparing:best",
+    "tuning": "tuning:tuning",
+    "onnx-bench": "onnx_bench:onnx_bench",
 }
 
 

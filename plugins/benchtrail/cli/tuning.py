@@ -1,0 +1,85 @@
+"""`benchtrail tuning`, which takes the arguments of ONNX Runtime's `offline_tuning`."""
+
+from typing import Annotated
+
+import msgspec
+from typer import Argument, Option, Typer
+
+from benchtrail.cli.terminal import say
+from benchtrail.errors import BenchtrailError
+from benchtrail.files import as_path
+from benchtrail.tuning import embedding, results
+from benchtrail.tuning.conflicts import reporting
+from benchtrail.tuning.groups import TUNABLEOP, Group
+from benchtrail.tuning.merging import POLICIES, Merge
+
+Inputs = Annotated[list[str], Argument(metavar="RESULTS...", help="Files of tuning results, or models that hold some.")]
+Policy = Annotated[
+    str | None,
+    Option(help=f"Which kernel wins a conflict: {', '.join(POLICIES)}. Default: first, and fastest for TunableOp."),
+]
+Conflicts = Annotated[str | None, Option(metavar="FILE", help="Also write every conflict here, as JSONL.")]
+Overwrite = Annotated[bool, Option("--force", "-f", help="Replace the output, whatever would be lost.")]
+
+tuning = Typer(no_args_is_help=True, help="Merge kernel tuning results, and keep them in ONNX models.")
+
+
+@tuning.command()
+def extract(model: str, output: str, force: Overwrite = False) -> None:
+    """Write the tuning results that a model holds to a JSON file."""
+    _say_written(output, results.extract(as_path(model), as_path(output), overwrite=force))
+
+
+@tuning.command()
+def embed(
+    output: Annotated[str, Argument(help="The model to write, which may be MODEL itself.")],
+    model: str,
+    inputs: Inputs,
+    force: Annotated[bool, Option("--force", "-f", help="Replace the results that the model holds.")] = False,
+    keep: Annotated[bool, Option("--merge", help="Merge with them; they count as the first input.")] = False,
+    policy: Policy = None,
+    conflicts: Conflicts = None,
+) -> None:
+    """Merge ONNX Runtime's tuning results into a copy of a model."""
+    if force and keep:
+        raise BenchtrailError("give --force or --merge, not both")
+    existing = "replace" if force else "merge" if keep else "error"
+    source, target, paths = as_path(model), as_path(output), [as_path(path) for path in inputs]
+    with reporting(say, as_path(conflicts) if conflicts else None, [source, target, *paths]) as report:
+        merged = embedding.embed(source, target, paths, existing=existing, policy=policy)
+        report(merged)
+    _say_written(output, merged.groups)
+
+
+@tuning.command()
+def merge(
+    output: str, inputs: Inputs, force: Overwrite = False, policy: Policy = None, conflicts: Conflicts = None
+) -> None:
+    """Merge ONNX Runtime's JSON files, or PyTorch TunableOp's CSV files."""
+    target, paths = as_path(output), [as_path(path) for path in inputs]
+    with reporting(say, as_path(conflicts) if conflicts else None, [target, *paths]) as report:
+        merged = Merge(results.read_groups(paths), policy)
+        files = results.write_merged(merged, target, paths, overwrite=force)
+        report(merged)
+    for path, groups in files.items():
+        _say_written(str(path), groups)
+
+
+@tuning.command()
+def pprint(path: Annotated[str, Argument(help="A file of tuning results, or a model.")]) -> None:
+    """Print tuning results for reading."""
+    from pprint import pformat
+
+    text = results.read_text(as_path(path))
+    groups = results.parse(text, path)
+    if groups and groups[0].ep == TUNABLEOP:
+        # Repeated rows are shown as PyTorch takes them.
+        shown = [{"validators": g.validators, "results": g.results} for g in Merge(groups, "first").groups]
+    else:
+        shown = msgspec.json.decode(text)
+    print(pformat(shown))
+
+
+def _say_written(output: str, groups: list[Group]) -> None:
+    say(f"Wrote {sum(group.entries for group in groups):,} entries to {output}")
+    say(*(f"  {group.entries:,} for {group.title}" for group in groups))

@@ -1,0 +1,1 @@
+"""Kernel tuning results: merging them, keeping them in ONNX models, and measuring those models."""

@@ -1,0 +1,95 @@
+"""Finds the tuning results in a scratch directory, and the models that they go with."""
+
+import re
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+import msgspec
+
+from benchtrail.errors import BenchtrailError
+from benchtrail.files import AnyPath
+from benchtrail.ingest.naming import UNNAMED
+from benchtrail.ingest.scan import Entry, Scratch
+from benchtrail.record import make_id
+from benchtrail.tuning import tunableop
+from benchtrail.tuning.model import signature
+
+_HEAD_BYTES = 16384
+_ORT_RESULTS = re.compile(
+    r'"validators"\s*:\s*\{[^}]*"ORT_|"ep"\s*:\s*"\w+ExecutionProvider"\s*,\s*"(?:results|validators)"\s*:\s*\{'
+)
+
+
+class Job(msgspec.Struct):
+    """Results to merge, and perhaps a model for them. Paths are relative to the scratch root."""
+
+    name: str  # the model's path without `.onnx`, or else the results' folder
+    product: str  # the name of the file that it makes
+    inputs: list[Entry]
+    model: str | None = None
+
+    def touches(self, folder: str) -> bool:
+        paths = [self.model or self.name, *(entry.path for entry in self.inputs)]
+        return any(PurePosixPath(path).is_relative_to(folder) for path in paths)
+
+    def fingerprint(self, root: AnyPath, settings: object) -> str:
+        try:
+            model = self.model and signature(root / self.model)
+        except BenchtrailError as error:
+            model = str(error)  # The job itself reports it, and the others go on.
+        inputs = [(entry.path, entry.signature) for entry in self.inputs]
+        return make_id(msgspec.json.encode([str(root), model, inputs, settings], order="sorted"))
+
+
+class Survey:
+    """Results go with the models in the nearest folder, their own or one above, that has any in or below it."""
+
+    def __init__(self, scratch: Scratch) -> None:
+        self.notes: list[str] = []
+        self.models: list[str] = []
+        self.ort_files: list[Entry] = []
+        self.tunableop_files: list[Entry] = []
+        for entry in scratch.entries():
+            suffix = PurePosixPath(entry.path).suffix.lower()
+            if suffix == ".onnx" and entry.skipped in (None, "binary file") and not entry.problem:
+                self.models.append(entry.path)
+            elif entry.problem or (entry.skipped and suffix in (".onnx", ".json", ".csv")):
+                self.notes.append(f"Passed over {entry.path}: {entry.problem or entry.skipped}")
+            elif suffix in (".json", ".csv"):
+                self._sort(scratch, entry, suffix)
+
+    def jobs_with_model(self) -> Iterator[Job]:
+        below: dict[PurePosixPath, list[str]] = {}
+        for model in self.models:
+            for folder in PurePosixPath(model).parents:
+                below.setdefault(folder, []).append(model)
+        inputs: dict[str, list[Entry]] = {model: [] for model in self.models}
+        for entry in self.ort_files:
+            for model in next((below[folder] for folder in PurePosixPath(entry.path).parents if folder in below), ()):
+                inputs[model].append(entry)
+        for model, entries in inputs.items():
+            if entries:
+                yield Job(model[: -len(".onnx")], PurePosixPath(model).name, entries, model)
+            else:
+                self.notes.append(f"No tuning results go with {model}")
+
+    def jobs_without_model(self) -> Iterator[Job]:
+        kinds = {"merged.csv": self.tunableop_files, "merged.json": [] if self.models else self.ort_files}
+        for product, entries in kinds.items():
+            folders: dict[str, list[Entry]] = {}
+            for entry in entries:
+                folders.setdefault(entry.path.rpartition("/")[0] or UNNAMED, []).append(entry)
+            yield from (Job(folder, product, inputs) for folder, inputs in folders.items())
+
+    def _sort(self, scratch: Scratch, entry: Entry, suffix: str) -> None:
+        try:
+            with scratch.open(entry.path) as file:
+                # Without its NULs a UTF-16 file is found too, and then refused by name instead of missed.
+                head = file.read(_HEAD_BYTES).replace(b"\0", b"").decode("ascii", "ignore")
+        except OSError as error:
+            self.notes.append(f"Passed over {entry.path}: {error.strerror or error}")
+            return
+        if suffix == ".json" and _ORT_RESULTS.search(head):
+            self.ort_files.append(entry)
+        elif suffix == ".csv" and tunableop.recognise(head):
+            self.tunableop_files.append(entry)
