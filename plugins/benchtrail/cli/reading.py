@@ -50,8 +50,8 @@ def parse(
     readers = load_readers(mappings or ())
     emit(chain(*(parse_scratch(scan, tally, naming, readers) for scan in scans)), format, output)
     say(*tally.lines())
-    if tally.unreadable and (strict or not tally.added):
-        raise Exit(1 if strict else 2)
+    if strict and tally.unreadable:
+        raise Exit(1)
 
 
 def ingest(

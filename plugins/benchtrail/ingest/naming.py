@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime, tzinfo
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from benchtrail.errors import BenchtrailError
 from benchtrail.ingest.occasions import split_occasion
@@ -13,10 +14,10 @@ from benchtrail.redaction import is_secret_key, redact
 CONTEXT_KEYS = frozenset({"version", "commit", "host", "date", "time", "job", "run", "occasion"})
 UNNAMED = "(root)"
 
-_EXTENSIONS = re.compile(r"(?i)(?:\.(?:txt|log|out|err|stdout|stderr|md|jsonl?|ndjson|csv|tsv|gz))+$")
+_EXTENSIONS = {"txt", "log", "out", "err", "stdout", "stderr", "md", "json", "jsonl", "ndjson", "csv", "tsv", "gz"}
 
 
-class PathFacts(NamedTuple):
+class PathFacts(Struct, gc=False):
     dimensions: dict[str, str]
     context: dict[str, str]
     time: datetime | None
@@ -34,18 +35,17 @@ class Naming:
         labels = {str(key): str(value) for key, value in (labels or {}).items()}
         self.dropped_labels = [key for key in labels if is_secret_key(key)]
         self.labels = {key: redact(value) for key, value in labels.items() if not is_secret_key(key)}
+        self._dimensions, self._context = _sort_labels(self.labels)
         self.has_patterns = bool(self._patterns)
 
     def facts(self, path: str) -> PathFacts:
-        name, occasion, time = split_occasion(_EXTENSIONS.sub("", path))
-        labels = {"name": name or UNNAMED, **dict(occasion)}
+        occasion = split_occasion(_without_extensions(path))
+        dimensions, context = {"name": occasion.name or UNNAMED}, occasion.context
         for pattern in self._patterns:
             if found := pattern.fullmatch(path) or pattern.fullmatch(path.removesuffix(".gz")):
-                labels = {key: value for key, value in found.groupdict().items() if not is_secret_key(key)}
+                dimensions, context = _sort_labels(found.groupdict())
                 break
-        labels |= self.labels
-        context = {key: labels.pop(key) for key in sorted(CONTEXT_KEYS.intersection(labels))}
-        return PathFacts(labels, context, time)
+        return PathFacts(dimensions | self._dimensions, context | self._context, occasion.time)
 
     def utc(self, time: datetime) -> datetime:
         return (time if time.tzinfo else time.replace(tzinfo=self.zone)).astimezone(UTC)
@@ -59,6 +59,16 @@ def parse_labels(pairs: Iterable[str] | None) -> dict[str, str]:
             raise BenchtrailError(f"the label {redact(pair)!r} is not KEY=VALUE")
         labels[key.strip()] = value.strip()
     return labels
+
+
+def _sort_labels(labels: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:
+    dimensions = {key: value for key, value in labels.items() if not is_secret_key(key)}
+    return dimensions, {key: dimensions.pop(key) for key in labels if key in CONTEXT_KEYS}
+
+
+def _without_extensions(path: str) -> str:
+    stem, _, extension = path.rpartition(".")
+    return _without_extensions(stem) if stem and extension.lower() in _EXTENSIONS else path
 
 
 def _compile(pattern: str) -> re.Pattern[str]:

@@ -52,8 +52,10 @@ class Observer:
         self._ingest_id, self._dag_id = ingest_id, dag_id
 
     def observe(self, entry: Entry) -> Observed:
-        if entry.skipped or entry.problem:
-            return Observed("skipped" if entry.skipped else "unreadable", entry.skipped or entry.problem)
+        if entry.skipped:
+            return Observed("skipped", entry.skipped)
+        if entry.problem:
+            return Observed("unreadable", entry.problem, lasting=False)
         digest = ""
         try:
             with self._scratch.open(entry.path) as file:

@@ -3,7 +3,8 @@
 import re
 from datetime import UTC, datetime
 from functools import lru_cache
-from typing import NamedTuple
+
+from msgspec import Struct
 
 _YEAR, _MONTH, _DAY = r"20[123]\d", r"(?:0[1-9]|1[0-2])", r"(?:0[1-9]|[12]\d|3[01])"
 _HOUR, _SIXTY = r"(?:[01]\d|2[0-3])", r"[0-5]\d"
@@ -23,14 +24,14 @@ _TOKEN = re.compile(
       | (?<!\d\.)(?P<number>\d{{6,}})
       | (?P<commit>(?=[0-9]*[a-f])(?=[a-f]*[0-9])[0-9a-f]{{7,40}})
     )(?![A-Za-z0-9])""",
-    re.VERBOSE,
+    re.VERBOSE | re.ASCII,
 )
 _GAP = "\0"
 
 
-class Occasion(NamedTuple):
+class Occasion(Struct, gc=False):
     name: str  # what is left of the path
-    context: tuple[tuple[str, str], ...]
+    context: dict[str, str]
     time: datetime | None
 
 
@@ -47,7 +48,7 @@ def split_occasion(path: str) -> Occasion:
         context[key] = f"{context[key]} {text}" if key in context else text.removeprefix("v")
         kept.append(path[position : token.start()])
         position = token.end()
-    return Occasion(_close_gaps(_GAP.join([*kept, path[position:]])) if kept else path, tuple(context.items()), time)
+    return Occasion(_close_gaps(_GAP.join([*kept, path[position:]])) if kept else path, context, time)
 
 
 @lru_cache(maxsize=4096)
@@ -70,18 +71,14 @@ def _unix_time(digits: str) -> datetime | None:
 
 
 def _date(token: re.Match[str]) -> datetime | None:
-    return _parse_date(token["ymd"], token["dmy"], token["clock"], token["zone"])
-
-
-@lru_cache(maxsize=4096)
-def _parse_date(ymd: str | None, dmy: str | None, clock: str | None, zone: str | None) -> datetime | None:
-    digits = re.sub(r"\D", "", ymd or dmy or "")
+    ymd, dmy, clock, zone = token.group("ymd", "dmy", "clock", "zone")
+    digits = (ymd or dmy).encode().translate(None, b"-_./").decode()
     if dmy:
         month, day = sorted((digits[:2], digits[2:4]))
         if day <= "12" and month != day:
             return None  # 01-02-2026 is two different days.
         digits = digits[4:] + month + day
-    hhmmss = re.sub(r"\D", "", clock or "")[:6].ljust(6, "0")
+    hhmmss = (clock or "").encode().translate(None, b"-_./: T").decode()[:6].ljust(6, "0")
     try:
         return datetime.fromisoformat(f"{digits}T{hhmmss}{zone or ''}")
     except ValueError:

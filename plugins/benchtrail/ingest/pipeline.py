@@ -42,16 +42,15 @@ def ingest(
     began = time.monotonic()
     naming, readers, tally = naming or Naming(), readers or default_readers(), Tally()
     scratch.never_scan(store.path)
-    entries = scratch.entries()
+    entries = {printable(entry.path): entry for entry in scratch.entries()}
     state = ScanState(store, scratch.address, readers.signature)
     changed = _sort_out(entries, state, reread, tally)
-    listed = {printable(entry.path) for entry in entries}
-    gone = [path for path in state.files.keys() - listed if scratch.covers(path)]
+    gone = [path for path in state.files.keys() - entries.keys() if scratch.covers(path)]
     for path in gone:
         del state.files[path]
 
     observer = Observer(scratch, naming, readers, ingest_id or f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}", dag_id)
-    reconciler = Reconciler(store, scratch, naming, reread, tally)
+    reconciler = Reconciler(store, scratch, entries, naming, reread, tally)
     waiting: list[Candidate] = []
     done = 0
     decode = msgspec.msgpack.Decoder(list[_FileResult]).decode
@@ -76,13 +75,12 @@ def ingest(
     return tally
 
 
-def _sort_out(entries: Sequence[Entry], state: ScanState, reread: bool, tally: Tally) -> list[Entry]:
+def _sort_out(entries: dict[str, Entry], state: ScanState, reread: bool, tally: Tally) -> list[Entry]:
     """Count the files that are as an earlier scan left them, and return the others."""
     changed = []
-    for entry in entries:
-        path = printable(entry.path)
-        known = state.files.get(path)
-        if reread or not known or known.signature != (entry.signature or entry.skipped):
+    for path, entry in entries.items():
+        known = None if reread else state.of(entry)
+        if not known:
             changed.append(entry)
         elif known.outcome == "read":
             tally.unchanged += 1
@@ -95,6 +93,9 @@ def _read_batch(observer: Observer, batch: Sequence[Entry]) -> bytes:
     results = []
     for entry in batch:
         observed = observer.observe(entry)
-        signature = (entry.signature or entry.skipped or "") if observed.lasting else ""
-        results.append(_FileResult(FileState(signature, observed.outcome, observed.reason), candidates(observed)))
+        results.append(
+            _FileResult(
+                FileState(entry.signature, observed.outcome, observed.reason, observed.lasting), candidates(observed)
+            )
+        )
     return msgspec.msgpack.encode(results)

@@ -1,6 +1,6 @@
 """Holds what a scan has read against what the store has, and publishes the difference."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -8,7 +8,7 @@ import msgspec
 from benchtrail.errors import UnreadableError
 from benchtrail.ingest.naming import Naming
 from benchtrail.ingest.observe import Observed, digest_of_start
-from benchtrail.ingest.scan import Scratch
+from benchtrail.ingest.scan import Entry, Scratch
 from benchtrail.ingest.sweeps import SWEEP_DIMENSIONS
 from benchtrail.ingest.tally import Tally
 from benchtrail.store import Store
@@ -49,14 +49,11 @@ def candidates(observed: Observed) -> list[Candidate]:
 
 
 class Reconciler:
-    def __init__(self, store: Store, scratch: Scratch, naming: Naming, reread: bool, tally: Tally) -> None:
-        self._store, self._scratch, self._naming, self._reread, self._tally = (
-            store,
-            scratch,
-            naming,
-            reread,
-            tally,
-        )
+    def __init__(
+        self, store: Store, scratch: Scratch, entries: Mapping[str, Entry], naming: Naming, reread: bool, tally: Tally
+    ) -> None:
+        self._store, self._scratch, self._entries = store, scratch, entries
+        self._naming, self._reread, self._tally = naming, reread, tally
 
     def publish(self, found: Sequence[Candidate]) -> None:
         fresh: dict[str, Candidate] = {}
@@ -88,7 +85,7 @@ class Reconciler:
     def _write(self, new: list[Candidate], rewritten: list[Candidate]) -> str | None:
         if not new and not rewritten:
             return None
-        batch = self._store.record_files.publish(run.line for run in new + rewritten)
+        batch = self._store.record_files.publish(b"".join([run.line for run in new + rewritten]))
         for run in new:
             self._tally.count_runs(run.status)
         return batch
@@ -108,7 +105,7 @@ class Reconciler:
 
     def _starts_with(self, path: str, unfinished: Unfinished) -> bool:
         try:
-            with self._scratch.open(path) as file:
+            with self._scratch.open(self._entries[path].path) as file:
                 return digest_of_start(file, unfinished.size) == unfinished.digest
         except (FileNotFoundError, EOFError, UnreadableError):
             return False

@@ -5,8 +5,11 @@ import stat
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from io import FileIO
+from operator import attrgetter
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, NamedTuple, cast
+from typing import IO, TYPE_CHECKING, Any, cast
+
+from msgspec import Struct
 
 from benchtrail.errors import BenchtrailError
 from benchtrail.files import AnyPath, Location, as_path, below
@@ -20,8 +23,11 @@ _BINARY_SUFFIXES = (
 )  # fmt: skip
 _HIDDEN = "hidden file or folder"
 
+# The paths from the first up to the second, which is left out. None is no bound.
+Span = tuple[str | None, str | None]
 
-class Entry(NamedTuple):
+
+class Entry(Struct, gc=False):
     path: str  # relative to the root, with slashes
     size: int = 0
     mtime: float = 0
@@ -39,6 +45,7 @@ class Scratch:
         part: str | None = None,
         pattern: str | None = None,
         never_scan: Iterable[Location] = (),
+        span: Span = (None, None),
     ) -> None:
         self.root = as_path(root)
         self.is_local = isinstance(self.root, Path)
@@ -47,7 +54,10 @@ class Scratch:
         self._pattern = pattern if pattern != "*" else None
         self.address = _address(self.root)
         self._base = self.address.rstrip("/") + "/"
-        self._never_scan = {_address(as_path(location)) for location in never_scan}
+        self._first, self._end = span
+        self._never_scan: set[str] = set()
+        for location in never_scan:
+            self.never_scan(location)
 
     @classmethod
     def at(cls, path: Location, root: "Location | None" = None, **options: Any) -> "Scratch":
@@ -69,12 +79,17 @@ class Scratch:
         return (not self.part or f"{path}/".startswith(f"{self.part}/")) and self._matches(path)
 
     def never_scan(self, location: Location) -> None:
-        self._never_scan.add(_address(as_path(location)))
+        address = _address(as_path(location))
+        if f"{self._base}{self.part}/".startswith(f"{address}/") and f"{address}/".startswith(self._base):
+            raise BenchtrailError(f"cannot scan {self._start}: benchtrail writes to {location}")
+        self._never_scan.add(address)
 
     def entries(self) -> list[Entry]:
         try:
             found = self._list_local() if isinstance(self._start, Path) else self._list_remote(self._start)
-            return sorted(entry for entry in found if entry.problem or self._matches(entry.path))
+            if self._pattern or self._first or self._end:
+                found = (entry for entry in found if self._matches(entry.path))
+            return sorted(found, key=attrgetter("path"))
         except (FileNotFoundError, PermissionError, NotADirectoryError) as error:
             cause = "it does not exist" if isinstance(error, FileNotFoundError) else error.strerror or error
             raise BenchtrailError(f"cannot read {self._start}: {cause}") from error
@@ -86,9 +101,14 @@ class Scratch:
         return cast(IO[bytes], self.root.fs.open(f"{self.root.path.rstrip('/')}/{path}", "rb", block_size=8 << 20))
 
     def _matches(self, path: str) -> bool:
-        if not self._pattern:
+        if (self._first and path < self._first) or (self._end and path >= self._end):
+            return False
+        if not self._pattern or path.endswith("/"):  # A folder that cannot be listed may hold anything.
             return True
         return fnmatchcase(path if "/" in self._pattern else path.rpartition("/")[2], self._pattern)
+
+    def _reaches_into(self, folder: str) -> bool:
+        return folder >= (self._first or "")[: len(folder)] and not (self._end and folder >= self._end)
 
     def _list_local(self) -> Iterator[Entry]:
         status = os.stat(self._base + self.part)
@@ -110,11 +130,11 @@ class Scratch:
                 path = folder + item.name
                 try:
                     if item.name.startswith("."):
-                        yield Entry(path, skipped=_HIDDEN)
+                        yield _skipped(path, _HIDDEN)
                     elif item.path in self._never_scan:
-                        yield Entry(path, skipped="benchtrail's own store or output")
+                        yield _skipped(path, "benchtrail's own store or output")
                     elif item.is_dir(follow_symlinks=False):
-                        folders.append(path + "/")
+                        folders += [path + "/"] if self._reaches_into(path + "/") else []
                     else:
                         yield self._local_entry(path, item.stat(follow_symlinks=False))
                 except OSError as error:
@@ -122,15 +142,15 @@ class Scratch:
 
     def _local_entry(self, path: str, status: os.stat_result) -> Entry:
         if stat.S_ISREG(status.st_mode):
-            # `cp -p` keeps the modification time, but nothing keeps the change time.
-            return _file(path, status.st_size, status.st_mtime, f"{status.st_mtime_ns} {status.st_ctime_ns}")
+            # `cp -p` keeps the modification time, but on Unix nothing keeps the change time.
+            return _file(path, status.st_size, status.st_mtime, status.st_ctime_ns + status.st_mtime_ns)
         if not stat.S_ISLNK(status.st_mode):
-            return Entry(path, skipped="not a regular file")
+            return _skipped(path, "not a regular file")
         if not os.path.exists(self._base + path):
-            return Entry(path, skipped="broken link or link loop")
+            return _skipped(path, "broken link or link loop")
         if f"{os.path.realpath(self._base + path)}/".startswith(self._base):
-            return Entry(path, skipped="link to something that is scanned under its own name")
-        return Entry(path, skipped="link out of the scratch directory")
+            return _skipped(path, "link to something that is scanned under its own name")
+        return _skipped(path, "link out of the scratch directory")
 
     def _list_remote(self, start: "UPath") -> Iterator[Entry]:
         start.fs.invalidate_cache()
@@ -144,21 +164,25 @@ class Scratch:
             if name.endswith("/") or (self._base + path).startswith(own):
                 continue
             if "/." in f"/{path.removeprefix(self.part)}":
-                yield Entry(path, skipped=_HIDDEN)
+                yield _skipped(path, _HIDDEN)
                 continue
             mtime = _remote_mtime(info)
             yield _file(path, info["size"], mtime, f"{mtime} {info.get('ETag') or info.get('etag')}")
 
 
-def _file(path: str, size: int, mtime: float, stamp: str) -> Entry:
+def _file(path: str, size: int, mtime: float, stamp: object) -> Entry:
     if path.endswith(_BINARY_SUFFIXES):
-        return Entry(path, skipped="binary file")
+        return _skipped(path, "binary file")
     return Entry(path, size, mtime, f"{size} {stamp}")
+
+
+def _skipped(path: str, reason: str) -> Entry:
+    return Entry(path, signature=reason, skipped=reason)
 
 
 def _failed(path: str, error: OSError) -> Entry:
     if isinstance(error, FileNotFoundError):
-        return Entry(path, skipped="vanished during the scan")
+        return _skipped(path, "vanished during the scan")
     return Entry(path, problem=error.strerror or str(error))
 
 

@@ -1,5 +1,6 @@
 """Spreads the reading of files over the machine's cores, or over threads where the files are remote."""
 
+import gc
 import os
 import pickle
 import signal
@@ -74,6 +75,7 @@ def _forked(work: Callable[[Batch], Result], batches: list[Batch], processes: in
 def _serve(work: Callable[[Batch], Result], batches: list[Batch], descriptor: int) -> NoReturn:
     import fcntl
 
+    gc.disable()  # Reading makes no cycles, and a collection would copy every page shared with the parent.
     try:
         # The task's own handlers must not run twice.
         for number in (signal.SIGINT, signal.SIGTERM):

@@ -2,7 +2,8 @@
 
 import re
 from contextlib import suppress
-from math import isclose
+from functools import lru_cache
+from math import inf, isclose
 
 from benchtrail.readers.kinds import LogReader, Start
 from benchtrail.readers.run import Run, fingerprint
@@ -17,6 +18,7 @@ from benchtrail.readers.trtllm_bench_labels import (
     UNKNOWN,
     meaning,
 )
+from benchtrail.record import Status
 
 BENCHMARK = "trtllm-bench"
 
@@ -39,11 +41,13 @@ _OPENINGS = (
 )
 # Four decimals are all there are, except on the rows that the oldest layout prints unrounded.
 _WHOLE_LINE = r"^=+$|^(?!.*(?:seconds|^Token Throughput|req/sec|Length)).*\.\d{4}$"
+_LAST_SECTIONS = ("DATASET DETAILS", "STATISTICS", "STREAMING STATISTICS", "ACCEPTANCE BREAKDOWN")
 _DIMENSIONS = ("model", "backend", "dtype", "kv_cache_dtype", "quantization", "tp", "pp", "ep")
 _HEADLINE = (("requests_per_s", ".4f"), ("output_tokens_per_s", ".4f"), ("duration_s", ".7f"))
-_DATASET_COLUMNS = {
-    stat: tuple(f"dataset_{column}_tokens_{stat}" for column in ("input", "output", "total"))
-    for stat in ("min", "max", "mean", "p50", "p90", "p95", "p99")
+# Name: (its name as a ratio of means, the metric above the line if it is not 1, the one below)
+_RATIOS_OF_MEANS = {
+    "output_tokens_per_s_per_user": ("pooled_output_tokens_per_s_per_user", "output_tokens_mean", "latency_mean_ms"),
+    "decode_speed_mean_tokens_per_s": ("pooled_decode_speed_tokens_per_s", "", "tpot_mean_ms"),
 }
 
 
@@ -93,6 +97,8 @@ def _read_report(spot: Spot) -> Run | None:
             continue
         if kind == RULE:
             titled, closed = False, not titled
+            if closed and section in _LAST_SECTIONS:
+                break
             continue
         if label in rows or (closed and kind != TITLE):
             break
@@ -114,7 +120,7 @@ def _read_report(spot: Spot) -> Run | None:
                 settings["decoding_mode"] = name.partition("(")[2].rstrip(")")
             section, titled, closed, strayed = name, True, False, False
         elif kind == STATISTIC:
-            _read_statistic(name, value, section, metrics)
+            metrics |= _statistic_row(section, name, value)
         elif section == "MACHINE DETAILS" and (machine := re.match(r"(.+), memory ([\d.]+) GB, ([\d.]+) GHz", line)):
             settings |= {
                 "gpu": machine[1].strip(),
@@ -151,54 +157,39 @@ def _is_old_latency(rows: dict[str, str]) -> bool:
     return any("THROUGHPUT OVERVIEW" in label or "Generation Token Throughput" in label for label in rows)
 
 
-def _read_statistic(stat: str, cells: str, section: str, metrics: dict[str, float]) -> None:
-    with suppress(ValueError, KeyError):
+@lru_cache(maxsize=4096)  # A dataset's rows are the same night after night.
+def _statistic_row(section: str, stat: str, cells: str) -> dict[str, float]:
+    with suppress(ValueError):
         if section == "DATASET DETAILS":
-            metrics.update(zip(_DATASET_COLUMNS[stat], map(float, cells.split()), strict=False))
-        elif section == "ACCEPTANCE BREAKDOWN":
-            metrics[f"acceptance_length_{'p50' if stat == 'p90' else stat}"] = float(cells)
+            names = (f"dataset_{column}_tokens_{stat}" for column in ("input", "output", "total"))
+            return dict(zip(names, map(float, cells.split()), strict=True))
+        if section == "ACCEPTANCE BREAKDOWN":
+            return {f"acceptance_length_{'p50' if stat == 'p90' else stat}": float(cells)}
+    return {}
 
 
 def make_run(settings: dict[str, str], metrics: dict[str, float]) -> Run:
     """Build the run that the console report and `--report_json` both describe."""
-    context = {name: value for name, value in settings.items() if value not in ("None", "N/A", "")}
+    dimensions, context = _sort_settings(tuple(settings.items()))
+    if "concurrency_mean" in metrics and "total_tokens_per_s" not in metrics:
+        # The first builds with per-user rates divided means, under labels that later meant means of ratios.
+        for name, (pooled, tokens, time) in _RATIOS_OF_MEANS.items():
+            ratio = 1000 * metrics.get(tokens, 1) / (metrics.get(time) or inf)
+            if name in metrics and isclose(metrics[name], ratio, rel_tol=2e-5):
+                metrics[pooled] = metrics.pop(name)
+    headline = fingerprint(metrics, *_HEADLINE)
+    status: Status = "complete" if headline else "incomplete"
+    return Run(BENCHMARK, dimensions.copy(), context.copy(), metrics, status, fingerprint=headline)
+
+
+@lru_cache(maxsize=1024)
+def _sort_settings(settings: tuple[tuple[str, str], ...]) -> tuple[dict[str, str], dict[str, str]]:
+    context = {name: value for name, value in settings if value not in ("None", "N/A", "")}
     if context.get("ep") == "1":
         del context["ep"]  # Versions that do not print it mean the same.
     if percent := context.get("kv_cache_percent"):
         context["kv_cache_percent"] = re.sub(r"\.0*%?$|%$", "", percent)
-    dimensions = {name: context.pop(name) for name in _DIMENSIONS if name in context}
-    if "total_tokens_per_s" not in metrics:
-        _rename_ratios_of_means(metrics)
-    headline = fingerprint(metrics, *_HEADLINE)
-    return Run(
-        BENCHMARK,
-        dimensions,
-        context,
-        metrics,
-        "complete" if headline else "incomplete",
-        fingerprint=headline,
-    )
-
-
-def _rename_ratios_of_means(metrics: dict[str, float]) -> None:
-    """The first builds with per-user rates divided means, under labels that later meant means of ratios."""
-    for name, pooled, tokens, time in (
-        (
-            "output_tokens_per_s_per_user",
-            "pooled_output_tokens_per_s_per_user",
-            metrics.get("output_tokens_mean"),
-            "latency_mean_ms",
-        ),
-        ("decode_speed_mean_tokens_per_s", "pooled_decode_speed_tokens_per_s", 1, "tpot_mean_ms"),
-    ):
-        if (
-            "concurrency_mean" in metrics
-            and name in metrics
-            and tokens
-            and metrics.get(time)
-            and isclose(metrics[name], 1000 * tokens / metrics[time], rel_tol=2e-5)
-        ):
-            metrics[pooled] = metrics.pop(name)
+    return {name: context.pop(name) for name in _DIMENSIONS if name in context}, context
 
 
 READERS = (LogReader((_START, _USAGE, *_OPENINGS), _read),)

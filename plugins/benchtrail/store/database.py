@@ -13,7 +13,7 @@ import msgspec
 from benchtrail.errors import StoreError
 from benchtrail.record import SCHEMA
 from benchtrail.store.folder import Folder
-from benchtrail.store.lines import check_lines
+from benchtrail.store.lines import check_file, matches_its_name
 from benchtrail.store.observation import Decision, Observation
 
 _COLUMNS = """{
@@ -62,6 +62,9 @@ class Database:
         """Yield a query for the observations in these files. If it fails, name the file and line at fault."""
         paths = records.local_paths(names, self.folder)
         options = f"columns={_COLUMNS}, format='newline_delimited', filename=true, hive_partitioning=false"
+        for name, path in zip(names, paths, strict=True):
+            if not matches_its_name(content := Path(path).read_bytes(), name):
+                check_file(content, Observation, records.path / name)
         if not paths:
             (empty := self.folder / "empty.jsonl").touch()
             paths = [str(empty)]
@@ -69,8 +72,7 @@ class Database:
             yield _OBSERVATIONS.replace("{source}", f"read_json({file_list(paths)}, {options})")
         except (duckdb.InvalidInputException, duckdb.ConversionException) as error:
             for name, path in zip(names, paths, strict=False):
-                with open(path, "rb") as file:
-                    check_lines(file, Observation, records.path / name)
+                check_file(Path(path).read_bytes(), Observation, records.path / name)
             raise StoreError(f"cannot read {records.path}: {error}") from error
 
     def fold(self, decisions: Sequence[Decision]) -> None:
@@ -108,4 +110,10 @@ def open_database(memory_mb: int) -> Iterator[Database]:
         }
         with duckdb.connect(config=config) as connection:
             connection.execute("SET enable_progress_bar = false")
-            yield Database(connection, Path(folder))
+            try:
+                yield Database(connection, Path(folder))
+            except duckdb.Error as error:
+                # A damaged Parquet file raises one of these, the bare base class among them.
+                if type(error) not in (duckdb.Error, duckdb.IOException, duckdb.InvalidInputException):
+                    raise
+                raise OSError(f"cannot read the store; `benchtrail verify` rebuilds its snapshot: {error}") from error

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from zlib import crc32
 
 from benchtrail.files import AnyPath, publishing
 
@@ -12,6 +13,10 @@ from benchtrail.files import AnyPath, publishing
 def new_name(suffix: str) -> str:
     """Names sort by time, which decides who stored a run first."""
     return f"{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}-{os.urandom(6).hex()}{suffix}"
+
+
+def checksum(content: bytes) -> str:
+    return f"crc{crc32(content):08x}"
 
 
 class Folder:
@@ -29,10 +34,10 @@ class Folder:
             return []
         return sorted(name for name in names if name.endswith(self.suffix) and not name.startswith("."))
 
-    def publish(self, parts: Iterable[bytes], name: str | None = None) -> str:
-        name = name or new_name(self.suffix)
-        with publishing(self.path / name) as draft, draft.open("wb") as file:
-            file.writelines(parts)
+    def publish(self, content: bytes, name: str | None = None) -> str:
+        name = name or new_name(f"-{checksum(content)}{self.suffix}")
+        with publishing(self.path / name) as draft:
+            draft.write_bytes(content)
         return name
 
     def read(self, names: Sequence[str]) -> dict[str, bytes]:

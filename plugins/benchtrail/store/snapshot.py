@@ -5,7 +5,7 @@ its segment, and readers pick segments that do not overlap.
 """
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
@@ -38,7 +38,10 @@ class Snapshot:
 
     def define_observations(self, database: Database, names: Sequence[str]) -> None:
         """Define the view `observations` over exactly these record files."""
-        segments = self._usable(database, names)
+        present = set(names)
+        segments = _without_overlap(
+            self._listed(), lambda segment: present.issuperset(segment.covers) and self._is_whole(database, segment)
+        )
         covered = {name for segment in segments for name in segment.covers}
         loose = [name for name in names if name not in covered]
         if self._is_behind(database, loose):
@@ -49,6 +52,9 @@ class Snapshot:
             database.sql.execute(f"CREATE TEMP TABLE loose AS {query}")
         parts = ["FROM loose", *self._scans(database, segments)]
         database.sql.execute(f"CREATE TEMP VIEW observations AS {' UNION ALL '.join(parts)}")
+
+    def covered(self) -> set[str]:
+        return {name for segment in self._listed() for name in segment.covers}
 
     def discard(self) -> None:
         """Make every segment unknown to new readers. Those under way keep theirs."""
@@ -62,17 +68,12 @@ class Snapshot:
         paths = self._segments.local_paths([segment.name for segment in segments], database.folder)
         return [f"FROM read_parquet({file_list(paths)}, hive_partitioning=false)"] if paths else []
 
-    def _usable(self, database: Database, names: Sequence[str]) -> list[Segment]:
+    def _listed(self) -> list[Segment]:
         segments = []
         for content in self._manifests.read(self._manifests.names()).values():
             with suppress(msgspec.DecodeError, UnicodeDecodeError):
                 segments.append(msgspec.json.decode(content, type=Segment))
-        chosen, uncovered = [], set(names)
-        for segment in sorted(segments, key=lambda segment: (-len(segment.covers), segment.name)):
-            if uncovered.issuperset(segment.covers) and self._is_whole(database, segment):
-                chosen.append(segment)
-                uncovered.difference_update(segment.covers)
-        return chosen
+        return segments
 
     def _is_whole(self, database: Database, segment: Segment) -> bool:
         try:
@@ -97,17 +98,31 @@ class Snapshot:
             database.sql.execute(f"COPY ({rows}) TO {literal(str(draft))} ({options})")
             written = draft.stat().st_size
         segment = Segment(name, written, loose + [name for old in absorbed for name in old.covers])
-        self._manifests.publish([msgspec.json.encode(segment)], name.replace(".parquet", ".json"))
-        self._tidy([*kept, segment], absorbed)
+        self._manifests.publish(msgspec.json.encode(segment), _manifest_of(name))
+        self._tidy()
         return [*kept, segment]
 
-    def _tidy(self, current: Sequence[Segment], absorbed: Sequence[Segment]) -> None:
-        self._manifests.remove(segment.name.replace(".parquet", ".json") for segment in absorbed)
-        # A segment is out of use from the moment that a later one is written, and names start with the time.
-        cutoff = f"{datetime.now(UTC) - GRACE:%Y%m%dT%H%M%S}"
-        in_use = {segment.name for segment in [*current, *absorbed]}
-        names = self._segments.names()
-        if all(name < cutoff for name in names if name != current[-1].name):
-            stale = [name for name in names if name not in in_use]
-            self._manifests.remove(name.replace(".parquet", ".json") for name in stale)
-            self._segments.remove(stale)
+    def _tidy(self) -> None:
+        """Remove the segments that no reader has had a reason to pick for as long as GRACE."""
+        cutoff = f"{datetime.now(UTC) - GRACE:%Y%m%dT%H%M%S}"  # Names start with the time.
+        old = [name for name in self._segments.names() if name < cutoff]
+        listed = self._listed()
+        needed = {segment.name for segment in _without_overlap(s for s in listed if s.name < cutoff)}
+        needed |= {segment.name for segment in _without_overlap(listed)}
+        stale = [name for name in old if name not in needed]
+        self._manifests.remove(map(_manifest_of, stale))
+        self._segments.remove(stale)
+
+
+def _manifest_of(segment: str) -> str:
+    return segment.replace(".parquet", ".json")
+
+
+def _without_overlap(segments: Iterable[Segment], usable: Callable[[Segment], bool] = bool) -> list[Segment]:
+    chosen: list[Segment] = []
+    covered: set[str] = set()
+    for segment in sorted(segments, key=lambda segment: (-len(segment.covers), segment.name)):
+        if covered.isdisjoint(segment.covers) and usable(segment):
+            chosen.append(segment)
+            covered.update(segment.covers)
+    return chosen

@@ -12,7 +12,7 @@ from benchtrail.errors import BenchtrailError, StoreError
 from benchtrail.files import Location, as_path
 from benchtrail.record import SCHEMA, Record, Source, make_id
 from benchtrail.store.folder import Folder
-from benchtrail.store.lines import read_lines
+from benchtrail.store.lines import read_file
 from benchtrail.store.observation import Decision, to_line
 from benchtrail.store.selection import Selection
 
@@ -47,7 +47,7 @@ class Store:
     def add(self, records: Iterable[Record]) -> None:
         """Publish records all at once. One whose id the store already has changes nothing."""
         if lines := {record.id: to_line(record) for record in records}:
-            self.record_files.publish(lines.values())
+            self.record_files.publish(b"".join(lines.values()))
 
     def records(self, selection: Selection = _EVERYTHING) -> Iterator[Record]:
         """Stream the history, oldest run first."""
@@ -86,7 +86,7 @@ class Store:
         made = [
             decision
             for name, content in sorted(files.items())
-            for decision in read_lines(content.splitlines(), Decision, self.decision_files.path / name)
+            for decision in read_file(content, Decision, self.decision_files.path / name)
         ]
         undone = {decision.undoes for decision in made}
         return [decision for decision in made if decision.action != "undo" and decision.id not in undone]
@@ -116,7 +116,7 @@ class Store:
             finding=finding,
             undoes=undoes,
         )
-        self.decision_files.publish([msgspec.json.encode(decision), b"\n"])
+        self.decision_files.publish(msgspec.json.encode(decision) + b"\n")
         return decision
 
 

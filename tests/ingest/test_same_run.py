@@ -1,0 +1,187 @@
+"""Which runs are the same run."""
+
+import gzip
+import shutil
+from datetime import UTC, datetime
+
+import pytest
+
+from benchtrail.ingest import pipeline
+from benchtrail.readers import trtllm_bench_labels
+from benchtrail.store import Selection
+from tests.samples.trtllm import USAGE_ERROR, Bench, manager_csv, manager_log, session_line
+from tests.support import write
+
+MONDAY = Bench(seconds=50.123456789)
+TUESDAY = Bench(seconds=51.987654321, ended=datetime(2026, 6, 3, 3, 54, 40))
+
+
+def statuses(store):
+    return [record.status for record in store.records()]
+
+
+@pytest.mark.parametrize("forget_scans", [False, True])
+def test_scanned_again(scratch, store, scan, forget_scans):
+    write(scratch / "a.log", MONDAY.log() + MONDAY.crash())
+    assert scan().added == 2
+    files = store.record_files.names()
+    if forget_scans:
+        shutil.rmtree(store.path / "scans")
+    again = scan()
+    assert (again.added, again.unchanged) == (0, 0 if forget_scans else 1)
+    assert store.record_files.names() == files
+
+
+def test_copied_moved_or_gzipped_report_keeps_its_first_name(scratch, store, scan):
+    original = write(scratch / "m.log", MONDAY.log())
+    scan()
+    shutil.copy(original, scratch / "a-copy.log")
+    write(scratch / "old" / "m.log.gz", gzip.compress(original.read_bytes()))
+    original.rename(scratch / "moved.log")
+    assert (scan().known, [record.dimensions["name"] for record in store.records()]) == (3, ["m"])
+
+
+def test_crash_gzipped_in_place(scratch, store, scan):
+    log = write(scratch / "a.log", MONDAY.crash())
+    scan()
+    write(scratch / "a.log.gz", gzip.compress(log.read_bytes()))
+    log.unlink()
+    scan()
+    assert statuses(store) == ["failed"]
+
+
+@pytest.mark.parametrize("keeps_old_text", [False, True], ids=["overwritten", "appended"])
+@pytest.mark.parametrize("first", [MONDAY.log(), MONDAY.layout_c(), MONDAY.crash(), MONDAY.start()], ids=range(4))
+def test_next_nights_run_in_the_same_file(scratch, store, scan, first, keeps_old_text):
+    write(scratch / "a.log", first)
+    scan()
+    write(scratch / "a.log", first * keeps_old_text + TUESDAY.log())
+    scan()
+    assert len(statuses(store)) == 2
+
+
+def test_overwritten_excerpt_is_not_taken_for_one_that_grew(scratch, store, scan):
+    for night in (MONDAY, TUESDAY):
+        write(scratch / "a.log", "\n".join(night.overview()) + "\n")
+        scan()
+    assert statuses(store) == ["complete", "complete"]
+
+
+@pytest.mark.parametrize("forget_scans", [False, True])
+def test_log_read_while_it_grows(scratch, store, scan, forget_scans):
+    text = MONDAY.log().encode()
+    seen = []
+    for cut in (200, text.index(b"Total Output") + 53, text.index(b"[Latency] P95") + 19, len(text)):
+        write(scratch / "a.log", text[:cut])
+        if forget_scans:
+            shutil.rmtree(store.path / "scans", ignore_errors=True)
+        scan()
+        (record,) = store.records()
+        seen.append(record)
+    assert [record.status for record in seen] == ["incomplete", "incomplete", "complete", "complete"]
+    assert all(record.metrics.items() <= seen[-1].metrics.items() for record in seen)
+    assert seen[-2].id in seen[-1].replaces
+
+
+def test_start_that_turns_into_a_crash(scratch, store, scan):
+    for text in (MONDAY.start(), MONDAY.crash()[:-60], MONDAY.crash(), MONDAY.crash() + "more\n"):
+        write(scratch / "a.log", text)
+        scan()
+    assert [record.error[-9:] for record in store.records()] == ["2.00 GiB."]
+
+
+def test_slow_writer_that_saw_the_log_unfinished(scratch, store, scan, monkeypatch):
+    write(scratch / "a.log", MONDAY.start())
+    publish = pipeline.Reconciler.publish
+
+    def overtaken(self, found):
+        monkeypatch.undo()
+        write(scratch / "a.log", MONDAY.log())
+        scan()
+        publish(self, found)
+
+    monkeypatch.setattr(pipeline.Reconciler, "publish", overtaken)
+    scan()
+    scan()
+    assert statuses(store) == ["complete"]
+
+
+@pytest.mark.parametrize("text", [session_line(), USAGE_ERROR, MONDAY.crash()], ids=["line", "usage", "crash"])
+def test_separate_runs_that_print_equal_text(scratch, store, scan, text):
+    write(scratch / "a.log", text * 2)
+    write(scratch / "b.log", text)
+    assert scan().added == len(statuses(store)) == 3
+
+
+def test_equal_reports_on_two_nights_are_two_runs(scratch, store, scan):
+    write(scratch / "a.log", MONDAY.log() + TUESDAY.log(MONDAY.layout_c()))
+    assert scan().added == 2
+
+
+@pytest.mark.parametrize("order", [["log", "json"], ["json", "log"], ["both"]])
+def test_console_and_json_are_one_run(scratch, store, scan, order):
+    files = {
+        "log": ("night/c64.log", MONDAY.log()),
+        "json": ("night/reports/r.json", Bench(MONDAY.seconds, gpu="G").report_json()),
+    }
+    added = 0
+    for step in order:
+        for path, text in files.values() if step == "both" else [files[step]]:
+            write(scratch / path, text)
+        added += scan(ingest_id=step).added
+    (record,) = store.records()
+    assert (added, record.dimensions["name"], record.context["gpu"]) == (1, "night/c64", "G")
+    assert (record.time, record.source.ingest) == (MONDAY.ended.replace(tzinfo=UTC), order[0])
+
+
+def test_manager_text_and_csv_are_one_run(scratch, store, scan):
+    write(scratch / "a.log", manager_log())
+    write(scratch / "a.csv", manager_csv())
+    assert scan().added == len(statuses(store)) == 1
+
+
+def test_twins_in_doubt_are_both_kept(scratch, store, scan):
+    write(scratch / "far/away/r.json", TUESDAY.report_json())
+    write(scratch / "elsewhere/a.log", TUESDAY.log())
+    write(scratch / "two/a.log", MONDAY.log() + TUESDAY.log(MONDAY.layout_c()))
+    write(scratch / "two/r.json", MONDAY.report_json())
+    assert scan().added == len(statuses(store)) == 5
+
+
+def test_scratch_purged(scratch, store, scan):
+    write(scratch / "a.log", MONDAY.log())
+    scan()
+    before = list(store.records())
+    (scratch / "a.log").unlink()
+    assert scan().files == 0
+    assert list(store.records()) == before
+
+
+def test_reread_after_an_upgrade(scratch, store, scan, monkeypatch):
+    write(scratch / "h100/a.log", MONDAY.log())
+    with monkeypatch.context() as older_release:
+        older_release.setitem(trtllm_bench_labels.FIGURES, "Number of concurrent requests", "misread")
+        trtllm_bench_labels.meaning.cache_clear()
+        scan(labels={"team": "x", "site": "eu"}, patterns=["{gpu}/{name}.log"], ingest_id="first")
+    trtllm_bench_labels.meaning.cache_clear()
+    (old,) = store.records()
+    write(scratch / "a-copy.log", MONDAY.log())
+
+    assert scan(reread=True).revised == 1
+    (new,) = store.records()
+    assert ("misread" in new.metrics, new.metrics["concurrency_mean"]) == (False, 63.4)
+    assert (new.id, new.dimensions, new.source) == (old.id, old.dimensions, old.source)
+    assert scan(reread=True).revised == 0
+
+    scan(reread=True, labels={"team": "y"})
+    assert next(store.records()).dimensions == old.dimensions | {"team": "y"}
+
+
+def test_exclusion_follows_a_run_that_grows(scratch, store, scan):
+    write(scratch / "a.log", MONDAY.start())
+    scan()
+    store.decide("exclude", [next(store.records()).id], reason="bad node", user="test")
+    write(scratch / "a.log", MONDAY.log())
+    scan()
+    assert statuses(store) == []
+    assert [run.excluded for run in store.records(Selection(with_excluded=True))] == ["bad node"]

@@ -1,0 +1,112 @@
+"""Which runs are the same series, and when they ran."""
+
+import json
+import os
+from datetime import UTC, datetime
+
+import pytest
+
+from benchtrail import BenchtrailError, parse
+from benchtrail.ingest.naming import Naming
+from tests.samples.trtllm import Bench
+from tests.support import CORPUS, write
+
+
+@pytest.mark.parametrize(
+    ("path", "name"),
+    [
+        ("2026-04-07/qwen/c8.log", "qwen/c8"),
+        ("2026/04/07/qwen/c8.log.gz", "qwen/c8"),
+        ("qwen_20260407_031500_c8.txt", "qwen_c8"),
+        ("qwen_20260407_0315.txt", "qwen"),
+        ("20260407_2048_128.txt", "2048_128"),
+        ("qwen-25-04-2026.out", "qwen"),
+        ("manual__2026-04-07T03:15:00.123456+00:00_Ab3dE6gH/qwen.log", "qwen"),
+        ("1775531700/qwen.log", "qwen"),
+        ("0b9f6c1e-7d2a-4c55-9e10-3f8a2b6d4c77/qwen.log", "qwen"),
+        ("trtllm-1.1.0rc2/qwen.log", "trtllm/qwen"),
+        ("9fceb02/qwen.log", "qwen"),
+        ("qwen/slurm-7310442.out", "qwen"),
+        ("qwen_trial3/attempt=2.log", "qwen"),
+        ("slurm-7310442.out", "(root)"),
+        ("qwen_c131072_200000.log", "qwen_c131072_200000"),
+        ("qwen_isl30002_qps2.0.log", "qwen_isl30002_qps2.0"),
+        ("qwen_mem_0.912345", "qwen_mem_0.912345"),
+        ("deadbeef/prerun3/qwen-v0.2.log", "deadbeef/prerun3/qwen-v0.2"),
+    ],
+)
+def test_name_is_the_path_without_its_occasion(path, name):
+    assert Naming().facts(path).dimensions == {"name": name}
+
+
+@pytest.mark.full
+@pytest.mark.skipif(not CORPUS.exists(), reason="needs the corpus")
+def test_corpus_of_names():
+    for case in json.loads((CORPUS / "series-names.json").read_text()):
+        assert (Naming().facts(case["a"]).dimensions == Naming().facts(case["b"]).dimensions) == case["same"], case
+
+
+def test_what_leaves_the_name_goes_to_context():
+    context = Naming().facts("v1.2.0/9fceb02/job_77/a.log").context
+    assert context == {"version": "1.2.0", "commit": "9fceb02", "occasion": "job_77"}
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "zone", "time"),
+    [
+        ("2026-01-05/a.log", Bench().log(), "UTC", "2026-06-02T03:54:40"),
+        ("a.log", Bench().log(), "Europe/Berlin", "2026-06-02T01:54:40"),
+        ("2026-01-05/a.log", Bench().layout_c(), "UTC", "2026-01-05T00:00:00"),
+        ("a_20260105T101500Z.log", Bench().layout_c(), "Asia/Tokyo", "2026-01-05T10:15:00"),
+        ("01-02-2026/a.log", Bench().layout_c(), "UTC", "2023-11-14T22:13:20"),
+    ],
+    ids=["stated", "zoned", "path", "path with zone", "ambiguous date"],
+)
+def test_time_comes_from_the_file_then_the_path_then_the_clock(scratch, path, text, zone, time):
+    os.utime(write(scratch / path, text), (0, 1_700_000_000))
+    assert parse(scratch, Naming(timezone=zone))[0].time == datetime.fromisoformat(time).replace(tzinfo=UTC)
+
+
+def test_nightly_benchmark_is_one_series_across_upgrades(scratch):
+    write(scratch / "2026-06-01/0.14.0/chat.log", Bench(version="0.14.0").layout_a())
+    write(scratch / "2026-06-02/0.17.0/chat.log.txt", Bench(version="0.17.0").layout_b())
+    first, second = parse(scratch)
+    assert first.dimensions == second.dimensions
+
+
+def test_sweep_in_one_file_is_a_series_a_point_even_when_read_midway(scratch, store, scan):
+    text = ""
+    for number, concurrency in enumerate((7.9, 63.4, 62.9)):
+        text += Bench(seconds=10 + number, concurrency=concurrency).log()
+        write(scratch / "sweep.log", text)
+        scan()
+    assert [record.dimensions["sweep_concurrency"] for record in store.records()] == ["~8", "~64", "~64"]
+
+
+def test_lengths_sweep_too_and_repeats_do_not(scratch):
+    write(scratch / "a.log", Bench(isl=128).log() + Bench(isl=2048, concurrency=60).log())
+    sweep = [{key: value for key, value in run.dimensions.items() if "sweep" in key} for run in parse(scratch)]
+    assert sweep == [{"sweep_input_tokens": "~128"}, {"sweep_input_tokens": "~2048"}]
+
+
+def test_path_pattern_replaces_the_guess(scratch):
+    write(scratch / "h100/2026-06-01/llama_8b_c64.log", Bench().layout_c())
+    write(scratch / "other.log", Bench().layout_b())
+    matched, other = parse(scratch, Naming(["{gpu}/{date}/{model}_c{concurrency}.log"], {"site": "eu", "commit": "c1"}))
+    assert matched.dimensions.items() >= {"gpu": "h100", "model": "llama_8b", "concurrency": "64", "site": "eu"}.items()
+    assert (
+        matched.context.items()
+        >= {"date": "2026-06-01", "commit": "c1", "reported_model": "made-up/Example-8B"}.items()
+    )
+    assert ("name" in matched.dimensions, other.dimensions["name"]) == (False, "other")
+
+
+def test_labels_that_look_like_secrets_are_dropped():
+    labels = {"api_key": "x", "HF_TOKEN": "x", "db-password": "x", "max_tokens": "8", "tokenizer": "t"}
+    assert Naming(labels=labels).facts("a").dimensions == {"name": "a", "max_tokens": "8", "tokenizer": "t"}
+
+
+@pytest.mark.parametrize("settings", [{"path_patterns": ["{a b}"]}, {"path_patterns": ["{1}"]}, {"timezone": "Mars"}])
+def test_bad_settings_are_named(settings):
+    with pytest.raises(BenchtrailError, match=r"pattern|zone"):
+        Naming(**settings)

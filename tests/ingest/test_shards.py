@@ -1,0 +1,30 @@
+import os
+
+import pytest
+
+from benchtrail.ingest.pipeline import ingest
+from benchtrail.ingest.scan import Scratch
+from benchtrail.ingest.shards import count_new_files, plan_shards
+from tests.samples.trtllm import Bench
+from tests.support import write
+
+PATHS = ["a.log", "a/1.log", "a/b/1.log", "a/b/2.log", "a0.log", "b-c/1.log", "b/1.log", "b/2.log"]
+
+
+@pytest.mark.parametrize(("files_per_shard", "sizes"), [(100, [8]), (8, [8]), (3, [3, 2, 3]), (1, [1] * 8)])
+def test_shards_hold_every_file_once(scratch, store, files_per_shard, sizes):
+    for number, path in enumerate(PATHS):
+        write(scratch / path, Bench(seconds=number + 1).layout_b())
+    spans = plan_shards(Scratch(scratch), store, files_per_shard=files_per_shard)
+    assert [ingest(Scratch(scratch, span=span), store).read for span in spans] == sizes
+    assert sorted(record.source.path for record in store.records()) == PATHS
+    assert plan_shards(Scratch(scratch), store, files_per_shard=1) == [(None, None)]
+
+
+def test_new_files_are_those_that_are_unseen_and_quiet(scratch, store, scan):
+    os.utime(write(scratch / "old.log", "x"), (1e9, 1e9))
+    write(scratch / "busy.log", "x")
+    write(scratch / "model.engine", "x")
+    assert [count_new_files(Scratch(scratch), store, quiet) for quiet in (0, 60)] == [2, 1]
+    scan()
+    assert count_new_files(Scratch(scratch), store) == 0
