@@ -35,6 +35,11 @@ def as_path(location: Location) -> AnyPath:
     return path
 
 
+def address_of(path: AnyPath) -> str:
+    """Spell a place one way, whatever link or connection it was reached through."""
+    return os.path.realpath(path) if isinstance(path, Path) else f"{path.protocol}://{path.path}".rstrip("/")
+
+
 def below(root: AnyPath, relative: str | None) -> AnyPath:
     """Join a sub-folder that someone typed, refusing every way out of the root."""
     if not relative:

@@ -12,7 +12,7 @@ from typing import IO, TYPE_CHECKING, Any, cast
 from msgspec import Struct
 
 from benchtrail.errors import BenchtrailError
-from benchtrail.files import AnyPath, Location, as_path, below
+from benchtrail.files import Location, address_of, as_path, below
 
 if TYPE_CHECKING:
     from upath import UPath
@@ -52,7 +52,7 @@ class Scratch:
         self._start = below(self.root, part)
         self.part = "/".join(name for name in (part or "").split("/") if name not in ("", "."))
         self._pattern = pattern if pattern != "*" else None
-        self.address = _address(self.root)
+        self.address = address_of(self.root)
         self._base = self.address.rstrip("/") + "/"
         self._first, self._end = span
         self._never_scan: set[str] = set()
@@ -69,7 +69,7 @@ class Scratch:
             target = Path(os.path.realpath(target))  # The user asked for this very file.
         if root is None:
             return cls(target.parent, target.name, **options)
-        top, address = _address(as_path(root)).rstrip("/"), _address(target)
+        top, address = address_of(as_path(root)).rstrip("/"), address_of(target)
         if not f"{address}/".startswith(f"{top}/"):
             raise BenchtrailError(f"{path} is not inside the root {root}")
         return cls(root, address[len(top) + 1 :], **options)
@@ -79,7 +79,7 @@ class Scratch:
         return (not self.part or f"{path}/".startswith(f"{self.part}/")) and self._matches(path)
 
     def never_scan(self, location: Location) -> None:
-        address = _address(as_path(location))
+        address = address_of(as_path(location))
         if f"{self._base}{self.part}/".startswith(f"{address}/") and f"{address}/".startswith(self._base):
             raise BenchtrailError(f"cannot scan {self._start}: benchtrail writes to {location}")
         self._never_scan.add(address)
@@ -184,10 +184,6 @@ def _failed(path: str, error: OSError) -> Entry:
     if isinstance(error, FileNotFoundError):
         return _skipped(path, "vanished during the scan")
     return Entry(path, problem=error.strerror or str(error))
-
-
-def _address(path: AnyPath) -> str:
-    return os.path.realpath(path) if isinstance(path, Path) else f"{path.protocol}://{path.path}".rstrip("/")
 
 
 def _remote_mtime(info: dict[str, Any]) -> float:
