@@ -2,6 +2,7 @@ PYTHON ?= python3
 SCRATCH ?= examples/scratch
 PORT ?= 8080
 BIN := .venv/bin
+PIP_INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt
 
 .PHONY: run ui test test-all lint
 
@@ -15,7 +16,7 @@ test: .venv/installed
 	$(BIN)/pytest -m "not full" -n 2 --dist loadfile
 
 # Adds the tests that start servers and a browser. docs/development.md lists what they need.
-test-all: test
+test-all: test .venv/cluster
 	$(BIN)/pytest -m full
 
 lint: .venv/installed
@@ -23,9 +24,20 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+# The secrets of docker-compose.yaml.
+.env:
+	@umask 077; for name in ADMIN_PASSWORD POSTGRES_PASSWORD REDIS_PASSWORD API_SECRET JWT_SECRET; do \
+		echo "$$name=$$($(PYTHON) -c 'import secrets; print(secrets.token_hex(32))')"; done > $@
+	@echo "FERNET_KEY=$$($(PYTHON) -c 'import secrets; print(secrets.token_urlsafe(32))')=" >> $@
+	@echo "Wrote .env. Log in as admin with its ADMIN_PASSWORD."
+
+.venv/cluster: .venv/installed
+	@$(PIP_INSTALL) -e '.[dev,cluster]'
+	@touch $@
+
 .venv/installed: setup.cfg constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.12")'
 	@echo "Installing into .venv, which takes a minute or two the first time ..."
 	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	@$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev]'
+	@$(PIP_INSTALL) -e '.[dev]'
 	@touch $@

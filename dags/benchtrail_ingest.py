@@ -4,7 +4,12 @@ from datetime import timedelta
 
 from airflow.sdk import DAG, Param
 
-from benchtrail.airflow.operators import ExportRecordsOperator, IngestBenchmarksOperator
+from benchtrail.airflow.operators import (
+    ExportRecordsOperator,
+    IngestBenchmarksOperator,
+    MergeTalliesOperator,
+    PlanIngestOperator,
+)
 
 with DAG(
     "benchtrail_ingest",
@@ -42,11 +47,16 @@ with DAG(
         ),
     },
 ):
-    ingest = IngestBenchmarksOperator(
-        task_id="ingest",
-        subfolder="{{ params.subfolder or '' }}",
-        pattern="{{ params.pattern or '' }}",
-        labels="{{ (params.labels or []) | join('\n') }}",
-        reread="{{ params.reread }}",
-    )
-    ingest >> ExportRecordsOperator(task_id="export")
+    scan = {
+        "subfolder": "{{ params.subfolder or '' }}",
+        "pattern": "{{ params.pattern or '' }}",
+        "reread": "{{ params.reread }}",
+    }
+    # A large scan is split among the workers; a small one is a single task.
+    plan = PlanIngestOperator(task_id="plan", **scan)
+    ingest = IngestBenchmarksOperator.partial(
+        task_id="ingest", labels="{{ (params.labels or []) | join('\n') }}", outlets=[], **scan
+    ).expand(shard=plan.output)
+    MergeTalliesOperator(task_id="totals", tallies=ingest.output)
+    # What the other shards stored belongs to this run even if one failed, and no later run would export it.
+    ingest >> ExportRecordsOperator(task_id="export", trigger_rule="all_done")

@@ -19,6 +19,7 @@ _OPTIONS: dict[str, tuple[str | None, str, str]] = {
     "path_patterns": (None, "*/{gpu}/{date}/{name}.log", "Patterns that take labels from paths, one a line."),
     "labels": (None, "cluster=eu1", "KEY=VALUE labels for every run, one a line."),
     "mappings": (None, "/etc/benchtrail/load_test.toml", "TOML files that describe your own results, one a line."),
+    "files_per_task": ("20000", "5000", "How many new files one ingest task reads before a scan is split."),
     "timezone": ("UTC", "Europe/Berlin", "The zone of times that state none."),
 }
 
@@ -39,5 +40,7 @@ def get_provider_info() -> dict[str, object]:
         "name": "benchtrail",
         "description": "A trustworthy history of inference benchmarks.",
         "operators": [{"integration-name": "benchtrail", "python-modules": ["benchtrail.airflow.operators"]}],
+        "sensors": [{"integration-name": "benchtrail", "python-modules": ["benchtrail.airflow.sensors"]}],
+        "triggers": [{"integration-name": "benchtrail", "python-modules": ["benchtrail.airflow.sensors"]}],
         "config": {"benchtrail": {"description": "Where benchtrail reads and writes.", "options": options}},
     }

@@ -1,12 +1,15 @@
 """The `[benchtrail]` section of Airflow's configuration. It is read when a task runs, never at import."""
 
 from collections.abc import Iterable
-from typing import Literal, cast
+from typing import TYPE_CHECKING, Literal, cast
 
 from airflow.sdk import ObjectStoragePath, conf
 
 from benchtrail.errors import BenchtrailError
 from benchtrail.files import AnyPath, as_path
+
+if TYPE_CHECKING:
+    from benchtrail.ingest.scan import Scratch, Span
 
 
 def setting(option: str) -> str | None:
@@ -23,6 +26,15 @@ def location(
     if "://" not in path or path.startswith("file://"):
         return as_path(path)
     return cast(AnyPath, ObjectStoragePath(path, conn_id=conn_id or setting(f"{option}_conn_id")))
+
+
+def scratch_of(
+    root: str | None, conn_id: str | None, subfolder: str | None, pattern: str | None, span: "Span" = (None, None)
+) -> "Scratch":
+    from benchtrail.ingest.scan import Scratch
+
+    own = [location(option) for option in ("store", "output") if setting(option)]
+    return Scratch(location("scratch", root, conn_id), subfolder, pattern, own, span)
 
 
 def lines(value: str | Iterable[str] | None) -> list[str]:

@@ -11,7 +11,7 @@ from benchtrail.cli.terminal import emit, print_json, print_table, progress_bar,
 from benchtrail.errors import BenchtrailError
 from benchtrail.ingest import pipeline
 from benchtrail.ingest.naming import Naming, parse_labels
-from benchtrail.ingest.parsing import parse_scratch
+from benchtrail.ingest.parsing import parse_scratch, unless_all_damaged
 from benchtrail.ingest.scan import Scratch
 from benchtrail.ingest.tally import Tally
 from benchtrail.readers.registry import load_readers
@@ -48,7 +48,8 @@ def parse(
     naming, tally = _naming(path_patterns, labels, timezone), Tally()
     scans = [Scratch.at(path, root, pattern=pattern, never_scan=[output] if output else []) for path in paths]
     readers = load_readers(mappings or ())
-    emit(chain(*(parse_scratch(scan, tally, naming, readers) for scan in scans)), format, output)
+    records = chain(*(parse_scratch(scan, tally, naming, readers) for scan in scans))
+    emit(records if strict else unless_all_damaged(records, tally), format, output)
     say(*tally.lines())
     if strict and tally.unreadable:
         raise Exit(1)

@@ -1,6 +1,6 @@
 """Files to records, with no store."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 
@@ -18,15 +18,17 @@ _decode = msgspec.msgpack.Decoder(list[tuple[str, Outcome, str | None, list[Reco
 
 
 def parse(path: Location, naming: Naming | None = None, mappings: Sequence[Location] = ()) -> list[Record]:
-    """Return the runs in a file or folder, in file order.
-
-    Raises UnreadableError if damage left nothing to return. `parse_scratch` accounts for every file.
-    """
+    """Return the runs in a file or folder, in file order. `parse_scratch` also accounts for every file."""
     tally = Tally()
-    records = list(parse_scratch(Scratch.at(path), tally, naming, load_readers(mappings) if mappings else None))
-    if tally.problems and not records:
-        raise UnreadableError("; ".join(f"{name}: {reason}" for name, reason in tally.problems.items()))
-    return records
+    records = parse_scratch(Scratch.at(path), tally, naming, load_readers(mappings) if mappings else None)
+    return list(unless_all_damaged(records, tally))
+
+
+def unless_all_damaged(records: Iterable[Record], tally: Tally) -> Iterator[Record]:
+    """Pass records on, and raise if damage left none: no runs would look like a clean result."""
+    yield from records
+    if tally.problems and not tally.added:
+        raise UnreadableError("; ".join(f"{name!r}: {reason}" for name, reason in tally.problems.items()))
 
 
 def parse_scratch(

@@ -8,15 +8,11 @@ from benchtrail.ingest.scan import Entry, Scratch, Span
 from benchtrail.ingest.state import ScanState
 from benchtrail.store import Store
 
-# A task takes seconds to start, so it should have seconds of reading to do.
-FILES_PER_SHARD = 20_000
 BYTES_PER_SHARD = 8 << 30
 MAX_SHARDS = 32
 
 
-def plan_shards(
-    scratch: Scratch, store: Store, *, reread: bool = False, files_per_shard: int = FILES_PER_SHARD
-) -> list[Span]:
+def plan_shards(scratch: Scratch, store: Store, files_per_shard: int, reread: bool = False) -> list[Span]:
     """Cut the paths into spans of equal work. Together they hold every path, those that appear later too."""
     entries, state = _look(scratch, store)
     waiting = [entry for entry in entries if reread or not state.of(entry)]

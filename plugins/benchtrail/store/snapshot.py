@@ -70,9 +70,10 @@ class Snapshot:
 
     def _listed(self) -> list[Segment]:
         segments = []
-        for content in self._manifests.read(self._manifests.names()).values():
-            with suppress(msgspec.DecodeError, UnicodeDecodeError):
-                segments.append(msgspec.json.decode(content, type=Segment))
+        with suppress(NotADirectoryError, PermissionError):
+            for content in self._manifests.read(self._manifests.names()).values():
+                with suppress(msgspec.DecodeError, UnicodeDecodeError):
+                    segments.append(msgspec.json.decode(content, type=Segment))
         return segments
 
     def _is_whole(self, database: Database, segment: Segment) -> bool:

@@ -53,7 +53,7 @@ class Workspace:
             if process.wait():
                 log = self.log_of(arguments[0])
                 causes = [line for line in log.read_text(errors="replace").splitlines() if "FailException: " in line]
-                cause = f": {causes[-1].partition('FailException: ')[2]}" if causes else ""
+                cause = f": {causes[0].partition('FailException: ')[2]}" if causes else ""
                 raise BenchtrailError(f"`airflow {' '.join(arguments[:3])}` failed{cause} (see {log})")
 
     def start(self, *arguments: str, own_session: bool = False) -> "subprocess.Popen[bytes]":

@@ -3,6 +3,7 @@
 from benchtrail.airflow.operators.check import RegressionCheckOperator
 from benchtrail.airflow.operators.export import ExportRecordsOperator
 from benchtrail.airflow.operators.ingest import IngestBenchmarksOperator, TrtllmBenchToJsonlOperator
+from benchtrail.airflow.operators.shards import MergeTalliesOperator, PlanIngestOperator
 from benchtrail.airflow.operators.summary import SummarizeMetricsOperator
 from benchtrail.airflow.operators.tuning import (
     EmbedTuningResultsOperator,
@@ -19,8 +20,10 @@ __all__ = [
     "FindTuningJobsOperator",
     "FinishTuningJobOperator",
     "IngestBenchmarksOperator",
+    "MergeTalliesOperator",
     "MergeTuningResultsOperator",
     "OnnxBenchmarkOperator",
+    "PlanIngestOperator",
     "RegressionCheckOperator",
     "SummarizeMetricsOperator",
     "TrtllmBenchToJsonlOperator",

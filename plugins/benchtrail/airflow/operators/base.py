@@ -25,6 +25,11 @@ class BenchtrailOperator(BaseOperator):
         except BenchtrailError as error:
             raise AirflowFailException(str(error)) from None  # A retry cannot mend bad input.
 
+    def announce(self, context: Context, extra: dict[str, Any]) -> None:
+        """Put a tally on the events of this task's assets."""
+        for asset in self.outlets:
+            context["outlet_events"][asset].extra = extra
+
     def output_file(self, context: Context, given: str | None, conn_id: str | None, suffix: str) -> AnyPath:
         """Return the file that the task was given, or else `<output>/<dag>/<task>/<run><suffix>`."""
         if given:

@@ -1,6 +1,7 @@
 """Operators that read a scratch directory."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -8,13 +9,11 @@ from airflow.sdk import Context
 
 from benchtrail.airflow.assets import HISTORY
 from benchtrail.airflow.operators.base import BenchtrailOperator
-from benchtrail.airflow.settings import lines, location, setting, switch
+from benchtrail.airflow.settings import lines, location, scratch_of, setting, switch
 from benchtrail.errors import BenchtrailError
-from benchtrail.files import AnyPath
 
 if TYPE_CHECKING:
     from benchtrail.ingest.naming import Naming
-    from benchtrail.ingest.scan import Scratch
     from benchtrail.ingest.tally import Tally
 
 
@@ -51,13 +50,6 @@ class _ScratchOperator(BenchtrailOperator):
         self.labels = labels
         self.strict = strict
 
-    def _scan(self, *never_scan: AnyPath) -> "Scratch":
-        from benchtrail.ingest.scan import Scratch
-
-        own = [location(option) for option in ("store", "output") if setting(option)]
-        root = location("scratch", self.scratch, self.scratch_conn_id)
-        return Scratch(root, self.subfolder, self.pattern, [*own, *never_scan])
-
     def _naming(self) -> "Naming":
         from benchtrail.ingest.naming import Naming, parse_labels
 
@@ -77,14 +69,17 @@ class _ScratchOperator(BenchtrailOperator):
 
 
 class IngestBenchmarksOperator(_ScratchOperator):
-    """Adds the new runs of a scratch directory to a store. Returns the tally, and puts it on its asset events.
+    """Adds the new runs of a scratch directory to a store.
+
+    Returns the tally, with `states` for MergeTalliesOperator, and puts it on its asset events.
 
     :param store: A directory or URL. Default: `[benchtrail] store`.
     :param mappings: TOML files that describe your own JSON or CSV results. Default: `[benchtrail] mappings`.
     :param reread: Read unchanged files too, and store readings that differ.
+    :param shard: One of the spans of paths that PlanIngestOperator returns. Default: all paths.
     """
 
-    template_fields: Sequence[str] = (*_ScratchOperator.template_fields, "store", "mappings", "reread")
+    template_fields: Sequence[str] = (*_ScratchOperator.template_fields, "store", "mappings", "reread", "shard")
 
     def __init__(
         self,
@@ -93,6 +88,7 @@ class IngestBenchmarksOperator(_ScratchOperator):
         store_conn_id: str | None = None,
         mappings: str | Sequence[str] | None = None,
         reread: bool | str = False,
+        shard: Sequence[str | None] = (None, None),
         **kwargs: Any,
     ) -> None:
         kwargs.setdefault("outlets", [HISTORY])
@@ -101,15 +97,18 @@ class IngestBenchmarksOperator(_ScratchOperator):
         self.store_conn_id = store_conn_id
         self.mappings = mappings
         self.reread = reread
+        self.shard = shard
 
     def perform(self, context: Context) -> dict[str, Any]:
         from benchtrail.ingest.pipeline import ingest
+        from benchtrail.ingest.totals import tally_states
         from benchtrail.readers.registry import load_readers
         from benchtrail.store import Store
 
         store = Store(location("store", self.store, self.store_conn_id))
+        started, (first, end) = datetime.now(UTC), self.shard
         tally = ingest(
-            self._scan(),
+            scratch_of(self.scratch, self.scratch_conn_id, self.subfolder, self.pattern, (first, end)),
             store,
             self._naming(),
             readers=load_readers(lines(self.mappings or setting("mappings"))),
@@ -118,9 +117,9 @@ class IngestBenchmarksOperator(_ScratchOperator):
             dag_id=self.dag_id,
         )
         result = self._account(tally)
-        for asset in self.outlets:
-            context["outlet_events"][asset].extra = result
-        return result
+        self.announce(context, result)
+        source = f"{self.task_id}[{context['ti'].map_index}]"
+        return result | {"states": tally_states(tally, source, started, datetime.now(UTC))}
 
 
 class TrtllmBenchToJsonlOperator(_ScratchOperator):
@@ -151,7 +150,9 @@ class TrtllmBenchToJsonlOperator(_ScratchOperator):
         from benchtrail.ingest.tally import Tally
 
         target, tally = self.output_file(context, self.output_path, self.output_conn_id, ".jsonl"), Tally()
-        records = parse_scratch(self._scan(target), tally, self._naming())
+        scratch = scratch_of(self.scratch, self.scratch_conn_id, self.subfolder, self.pattern)
+        scratch.never_scan(target)
+        records = parse_scratch(scratch, tally, self._naming())
         count = export((run for run in records if run.benchmark.startswith("trtllm-")), self.format, target)
         self.log.info("Wrote %s runs to %s", count, target)
         return self._account(tally) | {"path": str(target), "records": count}
