@@ -21,9 +21,11 @@ class DagRunner(Workspace):
         except BenchtrailError as error:
             self.failure = str(error)
         with closing(sqlite3.connect(self.home / "airflow.db")) as database:
+            xcom = "(SELECT * FROM xcom WHERE key = 'return_value') USING (dag_id, run_id, task_id, map_index)"
+            if database.execute("SELECT 1 FROM sqlite_master WHERE name = 'xcom_v2'").fetchone():  # from Airflow 3.4
+                xcom = "xcom_v2 ON task_instance_id = task_instance.id AND key = 'return_value'"
             rows = database.execute(
-                """SELECT task_id, state, value FROM task_instance
-                LEFT JOIN (SELECT * FROM xcom WHERE key = 'return_value') USING (dag_id, run_id, task_id, map_index)
+                f"""SELECT task_id, state, value FROM task_instance LEFT JOIN {xcom}
                 WHERE dag_id = ?1 AND run_id = (SELECT run_id FROM dag_run WHERE dag_id = ?1 ORDER BY id DESC)""",
                 [dag_id],
             )
