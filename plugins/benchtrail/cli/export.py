@@ -1,7 +1,11 @@
 """`benchtrail export`."""
 
+import sys
+
 from benchtrail.cli.options import Format, Output, Since, StoreUrl, Until, Where
 from benchtrail.cli.terminal import emit, say
+from benchtrail.errors import BenchtrailError
+from benchtrail.exports import Counted
 from benchtrail.store import Selection, Store
 
 
@@ -14,5 +18,10 @@ def export(
     until: Until = None,
 ) -> None:
     """Write the history of a store, oldest run first."""
-    count = emit(Store(store).records(Selection.parse(where, since, until)), format, output)
+    if format == "parquet" and not output and sys.stdout.isatty():
+        raise BenchtrailError("Parquet is not for a terminal: give -o FILE")
+    selected = Counted(Store(store).records(Selection.parse(where, since, until)))
+    count = emit(selected, format, output)
     say(f"Exported {count:,} runs" + (f" to {output}" if output else ""))
+    if left_out := selected.count - count:
+        say(f"Left out {left_out:,} that are not complete: {format} has no place for a status.")

@@ -48,7 +48,7 @@ class ExportRecordsOperator(BenchtrailOperator):
         self.until = until
 
     def perform(self, context: Context) -> dict[str, Any]:
-        from benchtrail.exports import export, suffix_of
+        from benchtrail.exports import Counted, export, suffix_of
         from benchtrail.store import Selection, Store
 
         if self.scope not in ("run", "all"):
@@ -57,6 +57,8 @@ class ExportRecordsOperator(BenchtrailOperator):
         selection = Selection.parse([*own_run, *lines(self.where)], self.since, self.until)
         store = Store(location("store", self.store, self.store_conn_id))
         target = self.output_file(context, self.output_path, self.output_conn_id, suffix_of(self.format))
-        count = export(store.records(selection), self.format, target)
+        count = export(selected := Counted(store.records(selection)), self.format, target)
         self.log.info("Wrote %s runs to %s", count, target)
+        if left_out := selected.count - count:
+            self.log.warning("Left out %s that are not complete: %s has no place for a status.", left_out, self.format)
         return {"path": str(target), "records": count}
