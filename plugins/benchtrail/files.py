@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias, cast
 
 from benchtrail.errors import BenchtrailError
+from benchtrail.remote import reaching
 
 if TYPE_CHECKING:
     from upath import UPath
@@ -63,9 +64,10 @@ def publishing(target: AnyPath) -> Iterator[Path]:
             yield (draft := Path(folder, draft_name))
             # Not every remote file system hides an upload that is under way.
             uploaded = target.with_name(draft_name)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            target.fs.put_file(str(draft), uploaded.path)
-            target.fs.mv(uploaded.path, target.path)
+            with reaching(target):
+                target.parent.mkdir(parents=True, exist_ok=True)
+                target.fs.put_file(str(draft), uploaded.path)
+                target.fs.mv(uploaded.path, target.path)
         return
     if target.is_dir():
         raise BenchtrailError(f"{target} is a folder, not a file")

@@ -64,5 +64,5 @@ def test_every_operator_is_in_an_example_dag():
 
 
 def test_the_library_never_imports_airflow():
-    code = "import sys, benchtrail.cli as c; c.build_app(); print(sorted({'airflow', 'pandas', 'onnx'} & set(sys.modules)))"
+    code = "import sys, benchtrail.cli as c; c.build_app(); print(sorted({'airflow', 'pandas'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "[]\n"

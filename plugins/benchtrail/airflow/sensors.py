@@ -71,7 +71,7 @@ class NewResultsSensor(BaseSensorOperator):
 
 class NewResultsTrigger(BaseTrigger):
     def __init__(self, places: dict[str, str | None], quiet_seconds: float, interval: float) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.places, self.quiet_seconds, self.interval = places, quiet_seconds, interval
 
     def serialize(self) -> tuple[str, dict[str, Any]]:
@@ -90,4 +90,4 @@ class NewResultsTrigger(BaseTrigger):
         # Listing blocks, and all of Airflow's triggers share this event loop.
         while not (files := await asyncio.to_thread(self.count)):
             await asyncio.sleep(self.interval)
-        yield TriggerEvent({"files": files})
+        yield TriggerEvent({"files": files})  # type: ignore[no-untyped-call]

@@ -81,7 +81,7 @@ class Observer:
             if run.unfinished:
                 observation.unfinished = Unfinished(run.first_line, reading.bytes_read, digest)
         outcome: Outcome = "unreadable" if reading.problem else "read"
-        return Observed(outcome, reading.problem, observations, [run.first_line for run in runs])
+        return Observed(outcome, reading.problem, observations, [run.first_line for run in runs], reading.lasting)
 
     def _observation(self, run: Run, place: int, path: str, mtime: float, facts: PathFacts) -> Observation:
         identity = run.text

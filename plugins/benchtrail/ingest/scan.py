@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from benchtrail.errors import BenchtrailError
 from benchtrail.files import Location, address_of, as_path, below
+from benchtrail.remote import RemoteFile, reaching
 
 if TYPE_CHECKING:
     from upath import UPath
@@ -63,8 +64,9 @@ class Scratch:
     def at(cls, path: Location, root: "Location | None" = None, **options: Any) -> "Scratch":
         """Scan a file or folder. Names start at `root`, by default the folder itself or the file's own."""
         target = as_path(path)
-        if root is None and target.is_dir():
-            return cls(target, **options)
+        with reaching(target):
+            if root is None and target.is_dir():
+                return cls(target, **options)
         if isinstance(target, Path) and target.is_symlink():
             target = Path(os.path.realpath(target))  # The user asked for this very file.
         if root is None:
@@ -98,7 +100,7 @@ class Scratch:
         if isinstance(self.root, Path):
             # Since it was listed, it may have become a pipe or a link.
             return FileIO(os.open(self._base + path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW))
-        return cast(IO[bytes], self.root.fs.open(f"{self.root.path.rstrip('/')}/{path}", "rb", block_size=8 << 20))
+        return cast(IO[bytes], RemoteFile(self.root.fs, f"{self.root.path.rstrip('/')}/{path}"))
 
     def _matches(self, path: str) -> bool:
         if (self._first and path < self._first) or (self._end and path >= self._end):
@@ -153,10 +155,11 @@ class Scratch:
         return _skipped(path, "link out of the scratch directory")
 
     def _list_remote(self, start: "UPath") -> Iterator[Entry]:
-        start.fs.invalidate_cache()
-        listing = start.fs.find(start.path, detail=True)
-        if not listing and not start.exists():
-            raise FileNotFoundError
+        with reaching(start):
+            start.fs.invalidate_cache()
+            listing = start.fs.find(start.path, detail=True)
+            if not listing and not start.exists():
+                raise FileNotFoundError
         top = cast("UPath", self.root).path.rstrip("/") + "/"
         own = tuple(f"{address}/" for address in self._never_scan)
         for name, info in listing.items():

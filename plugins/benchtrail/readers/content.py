@@ -22,6 +22,7 @@ MAX_TABLE_BYTES = 256 << 20
 
 _HEAD_BYTES = 8192
 _JSON_START = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\{\s*["}]|\[\s*["{\]])')
+_TRACE = b'{"traceEvents":'  # MLPerf leaves one beside each summary: huge, and not valid JSON.
 _DOCKER_JSON_LOG = b'{"log":"'
 
 
@@ -31,6 +32,7 @@ class Reading(msgspec.Struct, gc=False):
     runs: list[Run] = []
     skipped: str | None = None
     problem: str | None = None
+    lasting: bool = True  # the same bytes will always give this reading
     bytes_read: int = 0  # of a log, after gunzip
 
 
@@ -48,6 +50,7 @@ def read_content(file: IO[bytes], size: int, readers: Readers) -> Reading:
         raise
     except Exception as error:  # Any package may add a reader, and one file never stops the others.
         reading.problem = f"a reader failed on this file ({type(error).__name__})"
+        reading.lasting = False  # Memory, or a missing package, may be there next time.
     if reading.problem:
         reading.problem = redact(reading.problem)
     if reading.runs or reading.problem:
@@ -74,6 +77,8 @@ def _read(file: IO[bytes], head: bytes, readers: Readers, reading: Reading) -> N
         if head.startswith((b"\xff\xfe", b"\xfe\xff")):
             raise UnreadableError("UTF-16 text: save it as UTF-8")
         reading.skipped = "binary file"
+    elif head.startswith(_TRACE):
+        reading.skipped = "a profiler's trace"
     elif head.startswith(_DOCKER_JSON_LOG):
         _read_log(_docker_text(chain([head], _chunks(file, Reading(), len(head)))), readers, reading)
     elif not _JSON_START.match(head):

@@ -8,6 +8,7 @@ from pathlib import Path
 from zlib import crc32
 
 from benchtrail.files import AnyPath, publishing
+from benchtrail.remote import reaching
 
 
 def new_name(suffix: str) -> str:
@@ -28,8 +29,9 @@ class Folder:
             if isinstance(self.path, Path):
                 names = os.listdir(self.path)
             else:
-                self.path.fs.invalidate_cache()
-                names = [name.rpartition("/")[2] for name in self.path.fs.ls(self.path.path, detail=False)]
+                with reaching(self.path):
+                    self.path.fs.invalidate_cache()
+                    names = [name.rpartition("/")[2] for name in self.path.fs.ls(self.path.path, detail=False)]
         except FileNotFoundError:
             return []
         return sorted(name for name in names if name.endswith(self.suffix) and not name.startswith("."))
@@ -49,10 +51,11 @@ class Folder:
                     found[name] = (self.path / name).read_bytes()
             return found
         paths = [(self.path / name).path for name in names]
-        contents = self.path.fs.cat(paths, on_error="return") if paths else {}
-        for content in contents.values():
-            if isinstance(content, Exception) and not isinstance(content, FileNotFoundError):
-                raise content
+        with reaching(self.path):
+            contents = self.path.fs.cat(paths, on_error="return") if paths else {}
+            for content in contents.values():
+                if isinstance(content, Exception) and not isinstance(content, FileNotFoundError):
+                    raise content
         return {path.rpartition("/")[2]: data for path, data in contents.items() if isinstance(data, bytes)}
 
     def local_paths(self, names: Sequence[str], downloads: Path) -> list[str]:
@@ -63,9 +66,11 @@ class Folder:
         copies = [str(downloads / name) for name in names]
         missing = [name for name in names if not (downloads / name).exists()]
         if missing:
-            self.path.fs.get([(self.path / name).path for name in missing], [str(downloads / n) for n in missing])
+            with reaching(self.path):
+                self.path.fs.get([(self.path / name).path for name in missing], [str(downloads / n) for n in missing])
         return copies
 
     def remove(self, names: Iterable[str]) -> None:
-        for name in names:
-            (self.path / name).unlink(missing_ok=True)
+        with reaching(self.path):
+            for name in names:
+                (self.path / name).unlink(missing_ok=True)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -11,16 +11,21 @@ import msgspec
 from benchtrail.errors import BenchtrailError, StoreError
 from benchtrail.files import Location, as_path
 from benchtrail.record import SCHEMA, Record, Source, make_id
+from benchtrail.remote import reaching
 from benchtrail.store.folder import Folder
 from benchtrail.store.lines import read_file
 from benchtrail.store.observation import Decision, to_line
+from benchtrail.store.ordered import merged, sorted_piles
 from benchtrail.store.selection import Selection
 
 if TYPE_CHECKING:
+    import pandas
+
     from benchtrail.store.database import Database
 
 RECORD_COLUMNS = "id, benchmark, status, time, dimensions, context, metrics, path, line, ingest, dag, error, replaces"
 _MEMORY_MB = 256
+_STREAMING_MB = 128
 _EVERYTHING = Selection()
 
 _decode_texts = msgspec.json.Decoder(dict[str, str]).decode
@@ -37,7 +42,9 @@ class Store:
 
     def require(self) -> None:
         """Refuse a mistyped location, which would otherwise read as a history with nothing wrong in it."""
-        if not any((self.path / name).exists() for name in ("records", "scans")):
+        with reaching(self.path):
+            exists = any((self.path / name).exists() for name in ("records", "scans"))
+        if not exists:
             raise StoreError(f"there is no store at {self.path}: ingest something into it first")
 
     def version(self) -> str:
@@ -52,12 +59,16 @@ class Store:
     def records(self, selection: Selection = _EVERYTHING) -> Iterator[Record]:
         """Stream the history, oldest run first."""
         self.require()
-        condition, parameters = selection.sql()
-        with self.history() as database:
-            query = f"SELECT {RECORD_COLUMNS}, excluded FROM history WHERE {condition} ORDER BY time, path, line, id"
-            database.sql.execute(query, parameters)
-            while rows := database.sql.fetchmany(2048):
-                yield from map(record_from_row, rows)
+        with ExitStack() as files:
+            with self.history(_STREAMING_MB) as database:
+                piles = sorted_piles(database, selection, files)
+            yield from merged(piles)
+
+    def to_pandas(self, selection: Selection = _EVERYTHING) -> "pandas.DataFrame":
+        """Return one row a run, oldest first, with a column for each dimension, context key and metric."""
+        from benchtrail.exports.parquet import to_pandas
+
+        return to_pandas(self.records(selection))
 
     @contextmanager
     def history(self, memory_mb: int = _MEMORY_MB) -> Iterator["Database"]:

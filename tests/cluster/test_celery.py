@@ -1,0 +1,102 @@
+"""The example DAGs on CeleryExecutor, PostgreSQL and Redis, with two workers."""
+
+import gzip
+import json
+import os
+import re
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from benchtrail import Store, parse
+from benchtrail.store import Selection
+from tests.samples.trtllm import Bench
+from tests.servers import wait_for
+from tests.support import write
+
+pytestmark = pytest.mark.full
+
+
+def stored_ids(cluster, folder):
+    return sorted(record.id for record in Store(cluster.store).records(Selection.parse(f"path={folder}/*")))
+
+
+def write_logs(folder, count, first):
+    for number in range(first, first + count):
+        write(folder / f"{number}.log", Bench(seconds=10 + number / 7).log())
+
+
+@pytest.mark.parametrize("dag", ["benchtrail_ingest", "trtllm_bench_to_jsonl", "benchtrail_tuning"])
+def test_dag_runs_on_schedule_and_by_hand(cluster, dag):
+    scheduled = wait_for(lambda: cluster.api.runs(dag))[0]
+    assert (scheduled["run_type"], cluster.api.outcome(scheduled)) == ("scheduled", "success")
+    assert cluster.api.outcome(cluster.api.trigger(dag)) == "success"
+
+
+def test_ingest_starts_the_check_which_reports_the_regression_once(cluster):
+    first = wait_for(lambda: cluster.api.runs("benchtrail_check"))[0]
+    assert (first["run_type"], cluster.api.outcome(first)) == ("asset_triggered", "failed")
+    assert [task for task, state in cluster.api.states(first).items() if state != "success"] == ["check"]
+    assert cluster.api.outcome(cluster.api.trigger("benchtrail_check")) == "success"
+    cluster.api.client.patch("/api/v2/dags/benchtrail_check", json={"is_paused": True}).raise_for_status()
+
+
+def test_page_is_served_under_the_fab_auth_manager(cluster):
+    assert "nightly/chat" in cluster.api.client.get("/benchtrail/").raise_for_status().text
+
+
+def test_large_scan_is_shared_by_both_workers(cluster):
+    log = cluster.folder / "worker.log"
+    logged = log.stat().st_size
+    write_logs(cluster.scratch / "large", 1200, first=0)
+    run = cluster.api.trigger("benchtrail_ingest", subfolder="large")
+    assert cluster.api.outcome(run) == "success"
+    assert [task["task_id"] for task in cluster.api.tasks(run)].count("ingest") == 3
+    assert cluster.api.result(run, "totals")["added"] == cluster.api.result(run, "export")["records"] == 1200
+    assert len(set(re.findall(rb"supervisor_pid=(\d+)", log.read_bytes()[logged:]))) == 2
+
+
+def test_sensor_waits_in_the_triggerer(cluster):
+    assert cluster.api.outcome(cluster.api.trigger("benchtrail_ingest")) == "success"
+    run = cluster.api.trigger("benchtrail_wait")
+    wait_for(lambda: cluster.api.states(run)["wait"] == "deferred")
+    os.utime(write(cluster.scratch / "late/a.log", Bench(seconds=7).log()), (1e9, 1e9))
+    assert (cluster.api.outcome(run), len(stored_ids(cluster, "late"))) == ("success", 1)
+
+
+def test_object_storage_through_a_connection(cluster, s3):
+    connection = {"connection_id": "s3", "conn_type": "aws", "login": s3.key, "password": s3.secret}
+    extra = json.dumps({"endpoint_url": s3.url, "region_name": "us-east-1"})
+    cluster.api.client.post("/api/v2/connections", json=connection | {"extra": extra}).raise_for_status()
+    write(s3.folder / "bucket/scratch/weights.bin", "x")
+    with s3.running():
+        run = cluster.api.trigger("on_object_storage")
+        assert wait_for(lambda: {"deferred", "failed"} & {cluster.api.states(run)["wait"]}) == {"deferred"}
+        write(s3.folder / "bucket/scratch/2026-06-02/a.log", Bench().log())
+        assert cluster.api.outcome(run) == "success"
+    assert json.loads((s3.folder / "bucket/out.jsonl").read_text())["dimensions"]["name"] == "a"
+
+
+def test_worker_killed_in_the_middle_of_a_task(cluster):
+    folder = cluster.scratch / "killed"
+    write_logs(folder, 300, first=5000)
+    megabyte = gzip.compress("".join(f"step {n % 997}\n" for n in range(110_000)).encode())
+    slow = write(folder / "slow.log.gz", megabyte * 2000 + gzip.compress(Bench(seconds=3).log().encode()))
+
+    def family_reading_it():
+        for worker in cluster.workers:
+            with suppress(psutil.Error):
+                family = [parent := psutil.Process(worker.pid), *parent.children(recursive=True)]
+                if any(file.path == str(slow) for member in family for file in member.open_files()):
+                    return family
+        return None
+
+    run = cluster.api.trigger("benchtrail_ingest", subfolder="killed")
+    for member in wait_for(family_reading_it, pause=0.05):
+        with suppress(psutil.NoSuchProcess):
+            member.kill()
+    assert cluster.api.outcome(run) == "success"
+    assert [task["try_number"] for task in cluster.api.tasks(run) if task["task_id"] == "ingest"] == [2]
+    assert stored_ids(cluster, "killed") == sorted(record.id for record in parse(folder))
+    assert cluster.api.result(run, "export")["records"] == 301

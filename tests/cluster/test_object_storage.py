@@ -1,0 +1,86 @@
+import gzip
+import re
+from contextlib import ExitStack
+
+import pytest
+from upath import UPath
+
+from benchtrail import BenchtrailError, Store, parse
+from benchtrail.ingest import pipeline
+from benchtrail.ingest.scan import Scratch
+from benchtrail.store import snapshot
+from benchtrail.store.verify import verify
+from tests.samples.trtllm import Bench
+from tests.support import write
+
+pytestmark = pytest.mark.full
+
+
+@pytest.fixture
+def bucket(s3):
+    options = {
+        "key": s3.key,
+        "secret": s3.secret,
+        "endpoint_url": s3.url,
+        "client_kwargs": {"region_name": "us-east-1"},
+    }
+    path = UPath("s3://bucket", config_kwargs={"retries": {"max_attempts": 0}}, **options)
+    path.fs.retries = 1
+    return path
+
+
+@pytest.fixture
+def logs(s3):
+    folder = s3.folder / "bucket" / "scratch"
+    for number in range(60):
+        write(folder / f"2026-06-02/c{number}/a b[1].log", Bench(seconds=number + 1).log())
+    write(folder / "zipped.log.gz", gzip.compress(Bench(seconds=99).log().encode()))
+    write(folder / "report.json", Bench(seconds=98).report_json())
+    write(folder / "growing.log", Bench().start())
+    return folder
+
+
+def essentials(records):
+    return sorted((record.id, record.source.path, record.dimensions, record.metrics) for record in records)
+
+
+def test_same_history_as_on_disk_and_unchanged_objects_are_not_fetched(s3, bucket, logs, monkeypatch, caplog):
+    monkeypatch.setattr(snapshot, "MAX_LOOSE_FILES", 1)
+    store = Store(bucket / "store")
+    with s3.running():
+        assert pipeline.ingest(Scratch(bucket / "scratch"), store).added == 63
+        write(logs / "growing.log", Bench().log())
+        with caplog.at_level("DEBUG", "aiobotocore.endpoint"):
+            assert pipeline.ingest(Scratch(bucket / "scratch"), store).unchanged == 62
+        requests = re.findall(r"Sending http request: .*?method=(\w+), url=\S+?/bucket(\S*scratch\S*),", caplog.text)
+        assert {url for _, url in requests if url.startswith("/")} == {"/scratch/growing.log"}
+        assert 0 < sum("list-type" in url for _, url in requests) < 3  # not one for each of the 60 folders
+        assert essentials(store.records()) == essentials(parse(logs))
+        assert verify(store).damage == []
+        assert essentials(store.records()) == essentials(parse(logs))
+    assert list((s3.folder / "bucket/store/snapshot").rglob("*.parquet"))
+
+
+def test_missing_prefix_is_named(s3, bucket):
+    with s3.running(), pytest.raises(BenchtrailError, match="typo: it does not exist"):
+        pipeline.ingest(Scratch(bucket / "typo"), Store(bucket / "store"))
+
+
+@pytest.mark.parametrize("after_files", [1, 30, 63])
+def test_object_store_that_goes_away(s3, bucket, logs, monkeypatch, after_files):
+    monkeypatch.setattr(pipeline, "RUNS_PER_FILE", 20)
+    store = Store(bucket / "store")
+    with ExitStack() as server:
+        process = server.enter_context(s3.running())
+
+        def outage(done, _):
+            if done >= after_files:
+                process.kill()
+                process.wait()
+
+        # An OSError is tried again by Airflow, and is one line on the command line.
+        with pytest.raises(OSError, match=r"(?i)connect|closed|payload"):
+            pipeline.ingest(Scratch(bucket / "scratch"), store, progress=outage)
+    with s3.running():
+        assert pipeline.ingest(Scratch(bucket / "scratch"), store).unreadable == 0
+        assert essentials(store.records()) == essentials(parse(logs))
