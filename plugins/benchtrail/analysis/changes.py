@@ -2,27 +2,22 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from functools import lru_cache
 
 import numpy as np
 from msgspec import Struct
 
-from benchtrail.analysis.partition import MIN_RUNS, Floats, loss, medians_of_three, partition
+from benchtrail.analysis.noise import Noise, jitter, median, relative, wander
+from benchtrail.analysis.partition import MIN_RUNS, Floats, loss, partition
 
 MIN_SIZE = 0.01
 
 # Evidence is a log-likelihood ratio. A change could start at any point of the past, but there are few
 # places for a recent one, so chance offers fewer of those and they need less.
 _EVIDENCE = 8.0
-_EVIDENCE_OF_NEWEST = 4.5
-_SLOPE = 2.0
-_LEAST_NOISE = 0.001
-_SPIKE = 6.0  # units of noise
-_MOST_LOSS = 6.0
-_SMALL = 3.0
-_LOCAL = 1.4
-_SHRINK = 1.0
-_LAGS = 4
+_EVIDENCE_OF_NEWEST = 5.0
+_NEARBY = 15  # runs on each side of a change that show whether it falls in a noisy spell
+_NOISY_SPELL = 1.4
 
 
 class Change(Struct, frozen=True):
@@ -31,22 +26,8 @@ class Change(Struct, frozen=True):
     after: float
     earliest: int  # noise blurs the place: the first point after may be any from `earliest` through `latest`
     latest: int
-    gradual: bool  # a slope fits better than a step
-    error: float  # the standard error of `after`, as a fraction of it
-
-
-class Noise(NamedTuple):
-    scale: float
-    cap: float  # the most that one point can count against a level
-
-    @classmethod
-    def of(cls, points: Floats) -> "Noise":
-        """Learn from the differences of neighbours, which a change of level hardly touches."""
-        scale = _scale(points)
-        spikes = np.count_nonzero(np.abs(points[1:-1] - medians_of_three(points)) > _SPIKE * scale)
-        # Where spikes are common, as when runs land on two kinds of host, three in a row prove little.
-        cap = -1.5 * math.log(2 * (spikes - 1) / len(points)) if spikes > 1 else math.inf
-        return cls(scale, min(max(cap, 0.5), _MOST_LOSS))
+    abruptness: float  # the evidence for a step as against a slope: negative for a creep
+    errors: tuple[float, float]  # the standard errors of `before` and `after`, as fractions of them
 
 
 def find_changes(
@@ -63,14 +44,11 @@ def find_changes(
         return []
     measured = measured[places]
     points = relative(measured)
-    since = np.maximum(np.arange(len(points), -1, -1), MIN_RUNS)
-    needed = np.clip(
-        _EVIDENCE_OF_NEWEST + _SLOPE * np.log(since / MIN_RUNS), min_evidence, max(_EVIDENCE, min_evidence)
-    )
+    needed = _evidence_needed(len(points), min_evidence)
     noise = Noise.of(points)
     while cuts := partition(points / noise.scale, noise.cap, needed):
         # Noise that wanders is larger than neighbours show, and the fewer the cuts the more of it is seen.
-        scale = _scale(points) * _wander(points, cuts)
+        scale = wander(points, cuts)
         if scale < 1.1 * noise.scale:
             break
         noise = Noise(scale, noise.cap)
@@ -80,47 +58,26 @@ def find_changes(
         start, cut, end = edges[number - 1 : number + 2]
         earliest, edges[number], latest = (start + at for at in _locate(points[start:end], cut - start, noise))
         spans.append((int(places[earliest - 1]) + 1, int(places[latest])))
+    error = 1.4 * noise.scale  # of a median, for each root of its runs
     return [
         Change(
             int(places[cut]),
             median(measured[start:cut]),
             median(measured[cut:end]),
             *span,
-            gradual=_is_gradual(points[start:end], cut - start, noise),
-            error=1.3 * noise.scale / math.sqrt(end - cut),
+            abruptness=_abruptness(points[start:end], cut - start, noise),
+            errors=(error / math.sqrt(cut - start), error / math.sqrt(end - cut)),
         )
         for start, cut, end, span in zip(edges, edges[1:], edges[2:], spans, strict=False)
     ]
 
 
-def relative(values: Floats) -> Floats:
-    """Rescale so that a difference of 0.01 is about 1%."""
-    return np.log(values) if values.min() > 0 else values / (np.abs(values).mean() or 1.0)
-
-
-def median(values: Floats) -> float:
-    ordered = np.sort(values)  # numpy's own median takes ten times as long on arrays of this size.
-    return float(ordered[len(ordered) // 2] + ordered[(len(ordered) - 1) // 2]) / 2
-
-
-def _scale(points: Floats) -> float:
-    jumps = np.sort(np.abs(points[1:] - points[:-1]))
-    calm = jumps[: len(jumps) * 4 // 5]
-    # The calmer four fifths of the jumps of Student's t average its scale. Few runs may be calm by luck.
-    return max(float(calm.sum()) / len(calm) * (1 + _SMALL / len(points)), _LEAST_NOISE)
-
-
-def _wander(points: Floats, cuts: list[int]) -> float:
-    """How many times more a mean of runs varies than it would if they were independent."""
-    residuals = np.concatenate([stretch - median(stretch) for stretch in np.split(points, cuts)])
-    bound = max(3 * median(np.abs(residuals)), _LEAST_NOISE)
-    residuals = np.clip(residuals, -bound, bound)
-    variance = float(residuals @ residuals) + len(points) * _LEAST_NOISE**2
-    by_chance = _SHRINK / math.sqrt(len(points))
-    correlations = [
-        max(float(residuals[lag:] @ residuals[:-lag]) / variance - by_chance, 0) for lag in range(1, _LAGS + 1)
-    ]
-    return math.sqrt((1 + 2 * sum(correlations)) / (1 - correlations[0]))
+@lru_cache(maxsize=8)
+def _evidence_needed(count: int, least: float) -> Floats:
+    """For a change at each place from 0 through `count`."""
+    runs_since = np.maximum(np.arange(count, -1, -1), MIN_RUNS)
+    needed: Floats = np.minimum(_EVIDENCE_OF_NEWEST + 2 * np.log(runs_since / MIN_RUNS), _EVIDENCE)
+    return np.maximum(needed, least)
 
 
 def _level(points: Floats, scale: float) -> float:
@@ -137,7 +94,7 @@ def _confirm(points: Floats, cuts: list[int], noise: Noise, needed: Floats, min_
 
     def margin(number: int) -> float:
         start, cut, end = edges[number - 1 : number + 2]
-        scale = max(noise.scale, _scale(points[max(cut - 15, 0) : cut + 15]) / _LOCAL)
+        scale = max(noise.scale, jitter(points[max(cut - _NEARBY, 0) : cut + _NEARBY]) / _NOISY_SPELL)
         both = points[start:end]
         before, after = _level(points[start:cut], scale), _level(points[cut:end], scale)
         losses = loss((both - np.array([[before], [after], [_level(both, scale)]])) / scale, noise.cap)
@@ -156,18 +113,18 @@ def _confirm(points: Floats, cuts: list[int], noise: Noise, needed: Floats, min_
 def _locate(points: Floats, cut: int, noise: Noise) -> tuple[int, int, int]:
     """Return the 1st, 50th and 99th percentile of where the one change among these points lies."""
     levels = np.array([[_level(points[:cut], noise.scale)], [_level(points[cut:], noise.scale)]])
-    before, after = loss((points - levels) / noise.scale, noise.cap)
+    before, after = loss((points - levels) / noise.scale, math.inf)  # A spike seldom lands on the other level.
     costs = np.cumsum(before - after)[MIN_RUNS - 1 : -MIN_RUNS]
     likelihood = np.cumsum(np.exp(costs.min() - costs))
     earliest, index, latest = np.searchsorted(likelihood, likelihood[-1] * np.array([0.01, 0.5, 0.99])) + MIN_RUNS
     return int(earliest), int(index), int(latest)
 
 
-def _is_gradual(points: Floats, cut: int, noise: Noise) -> bool:
+def _abruptness(points: Floats, cut: int, noise: Noise) -> float:
     reach = min(cut, len(points) - cut)
     near = points[cut - reach : cut + reach]
     before, after = _level(near[:reach], noise.scale), _level(near[reach:], noise.scale)
     runs = np.arange(2 * reach)
     slope = before + (after - before) * (runs - (reach - 1) / 2) / reach
     as_slope, as_step = loss((near - [slope, np.where(runs < reach, before, after)]) / noise.scale, noise.cap)
-    return bool(as_slope.sum() < as_step.sum())
+    return float(as_slope.sum() - as_step.sum())

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 Floats: TypeAlias = NDArray[np.float64]
 
 MIN_RUNS = 3  # of a level: fewer are a spike
-_GRID = 0.25  # between the levels tried, in units of noise
+_GRID = 0.5  # between the levels tried, in units of noise
 _MAX_LEVELS = 256
 _BLOCK = 512
 
@@ -31,34 +31,33 @@ def partition(values: Floats, cap: float, penalties: Floats) -> list[int]:
     each round allows one more cut everywhere at once, until none pays. Blocks keep long series linear in time.
     """
     count, levels = len(values), _levels(values)
-    # totals[k, t] is the loss of values[:t] at level k.
-    totals = np.zeros((len(levels), count + 1))
-    np.cumsum(loss(values - levels[:, None], cap), axis=1, out=totals[:, 1:])
-    # entry[t] is the least that it costs to have a new stretch start at t.
-    entry = totals.min(axis=0) + penalties
-    entry[:MIN_RUNS], entry[0] = np.inf, 0.0
-    earlier = np.zeros((len(levels), 1))
+    entry = np.full(count + 1, np.inf)  # entry[t] is the least that it costs to start a new stretch at t
+    entry[0] = 0.0
+    last_level = np.empty(count + 1)  # the level of the stretch before t, on that cheapest way
+    ongoing = np.zeros((len(levels), 1))  # the least that it costs to be at each level as a block starts
     for low in range(0, count + 1 - MIN_RUNS, _BLOCK):
-        starts = slice(low, min(low + _BLOCK, count + 1 - MIN_RUNS))
-        ends = slice(starts.start + MIN_RUNS, starts.stop + MIN_RUNS)
+        block = values[low : low + _BLOCK + MIN_RUNS - 1]
+        width = len(block) + 1 - MIN_RUNS
+        starts, ends = slice(low, low + width), slice(low + MIN_RUNS, low + width + MIN_RUNS)
+        totals = np.zeros((len(levels), len(block) + 1))  # totals[k, t] is the loss of block[:t] at level k
+        np.cumsum(loss(block - levels[:, None], cap), axis=1, out=totals[:, 1:])
+        entry[ends] = (ongoing + totals[:, MIN_RUNS:]).min(axis=0) + penalties[ends]
         while True:
-            offsets = entry[starts] - totals[:, starts]
-            np.minimum(offsets[:, :1], earlier, out=offsets[:, :1])
+            offsets = entry[starts] - totals[:, :width]
+            np.minimum(offsets[:, :1], ongoing, out=offsets[:, :1])
             np.minimum.accumulate(offsets, axis=1, out=offsets)
-            reached = (offsets + totals[:, ends]).min(axis=0) + penalties[ends]
-            if not (reached < entry[ends] - 1e-9).any():
+            costs = offsets + totals[:, MIN_RUNS:]
+            reached = costs.min(axis=0) + penalties[ends]
+            if not (reached < entry[ends] - 1e-6).any():
                 break
-            np.minimum(entry[ends], reached, out=entry[ends])
-        earlier = offsets[:, -1:]
-    cuts, end = [], count
-    while end := _best_start(entry, totals, end):
-        cuts.append(end)
-    return cuts[::-1]
-
-
-def _best_start(entry: Floats, totals: Floats, end: int) -> int:
-    starts = end + 1 - MIN_RUNS
-    return int(((totals[:, end, None] - totals[:, :starts]).min(axis=0) + entry[:starts]).argmin())
+            entry[ends] = reached
+        last_level[ends] = levels[costs.argmin(axis=0)]
+        ongoing = offsets[:, -1:] + totals[:, width, None]
+    cuts = [count]
+    while end := cuts[-1]:
+        from_each_start = np.cumsum(loss(values[end - 1 :: -1] - last_level[end], cap))[: MIN_RUNS - 2 : -1]
+        cuts.append(int((entry[: end + 1 - MIN_RUNS] + from_each_start).argmin()))
+    return cuts[-2:0:-1]
 
 
 def _levels(values: Floats) -> Floats:

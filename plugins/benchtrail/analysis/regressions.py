@@ -10,12 +10,18 @@ import msgspec
 
 from benchtrail.analysis.changes import Change, find_changes
 from benchtrail.analysis.findings import Event, PastChange, Shift
+from benchtrail.analysis.partition import MIN_RUNS
 from benchtrail.analysis.series import RECENT_RUNS, Series, context_changes
+from benchtrail.analysis.sittings import by_sitting, sitting_starts
 from benchtrail.metrics import describe
 
 # A gate looks at every metric again after every run, so it needs more evidence than one look at one metric.
 GATE_EVIDENCE = 12.0
 _SETTLED_RUNS = 5  # A better level that lasted less was luck, and losing it is no regression.
+_ABRUPT = 8.0  # Noise can make one stair of a slope look like a step, but not this much.
+_FLATTERY = 3.0
+_CLEARLY = 4  # standard errors
+_BETWEEN_SITTINGS = 0.05  # what sittings may differ by, until there are enough to learn it from
 _SLACK = 2  # runs by which two metrics may disagree on when one event began
 
 Outcome = Literal["regression", "recovered", "improvement"]
@@ -46,14 +52,20 @@ def worse_sign(metric: str) -> int:
 
 
 def past_changes(series: Series, min_size: float) -> list[PastChange]:
-    steps = [
-        step
+    gated = {
+        metric: values
         for metric, values in series.metrics.items()
         if worse_sign(metric) and not all(map(math.isnan, values[-RECENT_RUNS:]))
-        for step in _join_creep(
-            _steps(metric, find_changes(values, min_size=min_size, min_evidence=GATE_EVIDENCE), min_size)
-        )
-    ]
+    }
+    if (starts := sitting_starts(series)) is not None:
+        if len(starts) >= 2 * MIN_RUNS:
+            gated = {metric: by_sitting(values, starts) for metric, values in gated.items()}
+        else:
+            min_size = max(min_size, _BETWEEN_SITTINGS)
+    steps = []
+    for metric, values in gated.items():
+        found = find_changes(values, min_size=min_size, min_evidence=GATE_EVIDENCE)
+        steps += _join_creep(_steps(metric, found, min_size))
     changes = []
     for group in _group(steps):
         # A regression has recovered once all of its metrics have. Until then it names those that have not.
@@ -73,20 +85,21 @@ def _steps(metric: str, changes: list[Change], min_size: float) -> list[_Step]:
             continue
         standing = [old for old in steps if old.outcome == "regression"]
         for old in standing:
-            if _excess(change, old.before, min_size) != sign:
+            if _excess(change, old.change, min_size) != sign:
                 old.outcome = "recovered"
             elif sign * (old.after - change.after) > 0:
                 old.after = change.after
-        if not standing or _excess(change, standing[0].before, min_size) == -sign:
+        if not standing or _excess(change, standing[0].change, min_size) == -sign:
             steps.append(replace(step, outcome="improvement"))
     return steps
 
 
-def _excess(change: Change, level: float, min_size: float) -> int:
-    """Return 1 if the change ends clearly above the level, -1 if clearly below, and else 0."""
-    if abs(change.after - level) <= abs(level) * max(min_size, 3 * change.error):
+def _excess(change: Change, earlier: Change, min_size: float) -> int:
+    """Return 1 if the change ends clearly above where the earlier one began, -1 if clearly below, and else 0."""
+    doubt = _CLEARLY * math.hypot(earlier.errors[0], change.errors[1])
+    if abs(change.after - earlier.before) <= abs(earlier.before) * max(min_size, doubt):
         return 0
-    return 1 if change.after > level else -1
+    return 1 if change.after > earlier.before else -1
 
 
 def _without_luck(changes: list[Change], sign: int, min_size: float) -> list[Change]:
@@ -96,7 +109,7 @@ def _without_luck(changes: list[Change], sign: int, min_size: float) -> list[Cha
         gain = kept[-1] if kept and change.index - kept[-1].index < _SETTLED_RUNS else None
         if gain and sign * (gain.after - gain.before) < 0 < sign * (change.after - change.before):
             kept.pop()
-            if _excess(change, gain.before, min_size):
+            if _excess(change, gain, min_size):
                 kept.append(msgspec.structs.replace(change, before=gain.before))
         else:
             kept.append(change)
@@ -104,28 +117,26 @@ def _without_luck(changes: list[Change], sign: int, min_size: float) -> list[Cha
 
 
 def _join_creep(steps: list[_Step]) -> list[_Step]:
-    joined: list[_Step] = []
+    """Make one step of each flight of stairs that a slope explains better."""
+    flights: list[list[_Step]] = []
     for step in steps:
-        old = joined[-1] if joined else None
-        if (
-            old
-            and old.outcome == step.outcome
-            and old.last.after == step.before
-            and _is_creeping(old.last, step.change)
-        ):
-            old.after, old.last = step.after, step.change
+        if flights and _continues(flights[-1][-1], step):
+            flights[-1].append(step)
         else:
-            joined.append(step)
+            flights.append([step])
+    joined = []
+    for flight in flights:
+        # Cuts go where noise makes a slope steepest, which flatters each stair a little.
+        if sum(step.change.abruptness for step in flight) < _FLATTERY * (len(flight) - 1):
+            joined.append(replace(flight[0], after=flight[-1].after, last=flight[-1].change))
+        else:
+            joined += flight
     return joined
 
 
-def _is_creeping(first: Change, second: Change) -> bool:
-    """Noise can make one stair of a slope look like a step, but not like a sharp one."""
-    return (first.gradual or second.gradual) and not _is_sharp(first) and not _is_sharp(second)
-
-
-def _is_sharp(change: Change) -> bool:
-    return not change.gradual and change.latest - change.earliest <= _SLACK
+def _continues(earlier: _Step, later: _Step) -> bool:
+    adjacent = earlier.outcome == later.outcome and earlier.change.after == later.change.before
+    return adjacent and max(earlier.change.abruptness, later.change.abruptness) < _ABRUPT
 
 
 def _group(steps: list[_Step]) -> list[list[_Step]]:
@@ -144,12 +155,16 @@ def _fits(step: _Step, group: list[_Step]) -> bool:
     lead = group[0]
     if (lead.outcome == "improvement") != (step.outcome == "improvement"):
         return False
-    if lead.is_creep:
-        if not step.is_creep and _is_sharp(step.change):
-            return False
-    elif any(other.metric == step.metric for other in group):
-        return False
-    return step.change.earliest - _SLACK <= lead.last.latest and lead.change.earliest <= step.last.latest + _SLACK
+    named = any(other.metric == step.metric for other in group)
+    if not lead.is_creep:
+        return not named and _overlap(step, lead)
+    # A sharp step amid a creep is an event of its own, unless its metric is among those that creep.
+    belongs = named or step.is_creep or step.change.abruptness < _ABRUPT
+    return belongs and any(_overlap(step, other) for other in group)
+
+
+def _overlap(one: _Step, other: _Step) -> bool:
+    return max(one.change.earliest, other.change.earliest) <= min(one.last.latest, other.last.latest) + _SLACK
 
 
 def _event(series: Series, group: list[_Step]) -> Event:
@@ -159,7 +174,7 @@ def _event(series: Series, group: list[_Step]) -> Event:
         event.last_step = series.row(max(step.last.index for step in group)).run().time
     else:
         event = series.event_at(_likeliest_start(series, lead.change))
-    event.gradual = lead.is_creep or all(step.change.gradual for step in group)
+    event.gradual = lead.is_creep or sum(step.change.abruptness for step in group) < -_FLATTERY
     by_metric: dict[str, list[_Step]] = {}
     for step in sorted(group, key=lambda step: step.change.index):
         by_metric.setdefault(step.metric, []).append(step)

@@ -2,6 +2,7 @@
 
 import math
 import re
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple, Self
@@ -10,20 +11,31 @@ import numpy as np
 from msgspec import Struct
 
 from benchtrail.analysis import wording
-from benchtrail.analysis.changes import MIN_SIZE, Noise, median, relative
-from benchtrail.analysis.findings import GATING, Acceptance, Event, Finding, Mark, SeriesVerdict, Shift, Verdict
+from benchtrail.analysis.changes import MIN_SIZE
+from benchtrail.analysis.findings import (
+    GATING,
+    Acceptance,
+    Event,
+    Finding,
+    Mark,
+    PastChange,
+    SeriesVerdict,
+    Shift,
+    Verdict,
+)
 from benchtrail.analysis.limits import Limit, parse_limits
+from benchtrail.analysis.noise import jitter, median, relative
 from benchtrail.analysis.partition import MIN_RUNS, Floats
 from benchtrail.analysis.regressions import past_changes, plainest_first, worse_sign
-from benchtrail.analysis.series import Series, event_between, series_id
+from benchtrail.analysis.series import Series, event_between, moment, series_id
 from benchtrail.analysis.workload import LOAD_METRICS, present_workload
 from benchtrail.errors import BenchtrailError
 from benchtrail.record import series_title
 
 _COLLAPSE = 0.1
-_COLLAPSE_NOISES = 8
+_COLLAPSE_NOISES = 6
 _RECENT_RUNS = 30
-_STALE_AFTER_RUNS = 5
+STALE_AFTER_RUNS = 5
 _STALE_AFTER_GAPS = 3
 _LEAST_SCHEDULE = timedelta(hours=12)  # Runs that span less are one sitting, with no promise of more.
 _NEUTRAL = ("first run", "the one before")
@@ -66,7 +78,9 @@ def judge(series: Series, rules: Rules, now: datetime, accepted: Iterable[Accept
         Finding(kind="regression", events=regressions),
         *(Finding(kind="limit", limit=str(limit), events=[*_breach(series, limit)]) for limit in rules.limits),
         Finding(kind="stale", events=[*_silence(series, now)]),
-        Finding(kind="suspect", events=[*_collapse(judged)] if judged.packed[-1:] == series.packed[-1:] else []),
+        Finding(
+            kind="suspect", events=[*_collapse(judged, changes)] if judged.packed[-1:] == series.packed[-1:] else []
+        ),
         Finding(kind="workload", events=[workload] if workload else []),
     ]
     findings = [finding for finding in candidates if finding.events]
@@ -138,7 +152,7 @@ def _breach(series: Series, limit: Limit) -> Iterator[Event]:
 
 def _silence(series: Series, now: datetime) -> Iterator[Event]:
     # A series whose runs crash is failing, which says more.
-    if len(series) < _STALE_AFTER_RUNS or any(setback.status != "incomplete" for setback in series.setbacks):
+    if len(series) < STALE_AFTER_RUNS or any(setback.status != "incomplete" for setback in series.setbacks):
         return
     gaps = np.sort(np.diff(series.times[-10 * _RECENT_RUNS :]))
     # One long break says nothing of the schedule.
@@ -156,35 +170,32 @@ def _silence(series: Series, now: datetime) -> Iterator[Event]:
         yield Event(first=last, text=f"{text}; last run {wording.run_name(last)}")
 
 
-def _collapse(series: Series) -> Iterator[Event]:
-    """The newest run or two are far worse than those before, but too few to tell a spike from a change."""
-    for count in range(MIN_RUNS - 1, 0, -1):
-        shifts = [
-            shift
-            for metric, values in series.metrics.items()
-            if (shift := _collapse_of(metric, values[-_RECENT_RUNS - count :], count))
-        ]
-        if shifts:
-            event = series.event_at(len(series) - count)
-            event.shifts = plainest_first(shifts)
-            event.text = wording.sentence(event, f"{wording.shifts_text(event.shifts)}, not yet confirmed")
-            yield event
-            return
+def _collapse(series: Series, changes: list[PastChange]) -> Iterator[Event]:
+    """The newest runs are far worse than those before, but as yet too few to tell a spike from a change."""
+    start = max(len(series) - _RECENT_RUNS, 0)
+    if changes:
+        since = changes[-1].event.last_step or changes[-1].event.first.time
+        start = max(start, bisect_left(series.times, since, key=lambda time: moment(int(time))))
+    collapses = [found for metric, values in series.metrics.items() if (found := _collapse_of(metric, values[start:]))]
+    if collapses:
+        event = series.event_at(len(series) - max(runs for _, runs in collapses))
+        event.shifts = plainest_first(shift for shift, _ in collapses)
+        event.text = wording.sentence(event, f"{wording.shifts_text(event.shifts)}, not yet confirmed")
+        yield event
 
 
-def _collapse_of(metric: str, values: Floats, count: int) -> Shift | None:
-    sign = worse_sign(metric)
-    if not sign or len(values) < MIN_RUNS + count:
+def _collapse_of(metric: str, values: Floats) -> tuple[Shift, int] | None:
+    """Return how far the metric has fallen, and for how many runs."""
+    sign, earlier = worse_sign(metric), values[:-1][np.isfinite(values[:-1])]
+    if not sign or len(earlier) < MIN_RUNS:
         return None
-    # Most metrics are settled here, by the run just before.
-    last_good, *newest = values[-count - 1 :].tolist()
-    if any(math.isnan(value) or sign * (value - last_good) <= _COLLAPSE / 2 * abs(last_good) for value in newest):
+    level, newest = median(earlier), float(values[-1])
+    # NaN, which was not measured, is no worse.
+    if not sign * (newest - level) > _COLLAPSE * abs(level):
         return None
-    earlier = values[:-count][np.isfinite(values[:-count])]
-    if len(earlier) < MIN_RUNS:
+    # Noise is a ratio, and so is the fall: a throughput cannot lose more than all of it.
+    points = relative(np.append(earlier, newest))
+    fallen = sign * (points - median(points[:-1])) > _COLLAPSE_NOISES * jitter(points[:-1])
+    if not fallen[-1]:
         return None
-    level = median(earlier[-5:])
-    margin = abs(level) * max(_COLLAPSE, _COLLAPSE_NOISES * Noise.of(relative(earlier)).scale)
-    if any(sign * (value - level) <= margin for value in newest):
-        return None
-    return Shift.between(metric, level, newest[-1])
+    return Shift.between(metric, level, newest), int(fallen[::-1].argmin())

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from benchtrail.analysis.changes import median
 from benchtrail.analysis.findings import Event, Shift
+from benchtrail.analysis.noise import median
 from benchtrail.analysis.partition import Floats
 from benchtrail.analysis.series import Series
 

@@ -8,7 +8,7 @@ import msgspec
 
 from benchtrail.analysis.findings import VERDICTS, Acceptance, Check, Finding, Mark, SeriesVerdict
 from benchtrail.analysis.series import Series, moment, series_id
-from benchtrail.analysis.verdicts import Accepted, Rules, judge
+from benchtrail.analysis.verdicts import STALE_AFTER_RUNS, Accepted, Rules, judge
 from benchtrail.errors import BenchtrailError
 from benchtrail.gate.runs import SHORTEST_ID
 from benchtrail.store import Decision, Selection, Store
@@ -104,18 +104,19 @@ def _present(database: Database, until: datetime | None) -> dict[str, datetime]:
     """Return, for each benchmark, the moment up to which its series should have had runs.
 
     That is the clock, if its newest run was stored soon after it ran. Otherwise the store holds an archive of it,
-    which promises nothing beyond the end of the archive.
+    which promises nothing beyond the end of the archive. One-off runs, often dated by a copy, have no say.
     """
     clock = datetime.now(UTC)
-    rows = database.sql.execute(
-        f"""WITH newest AS (
-            SELECT benchmark, max(time) AS time FROM observations
-            WHERE time <= '{clock + _LIVE_WITHIN:%Y-%m-%d %H:%M:%S}' GROUP BY benchmark
-        )
-        SELECT benchmark, epoch_us(time), min(batch) FROM observations SEMI JOIN newest USING (benchmark, time)
-        GROUP BY ALL"""
-    ).fetchall()
+    rows = database.sql.execute(f"""
+        SELECT benchmark, epoch_us(max(newest)), arg_max(batch, newest) FROM (
+            SELECT benchmark, max(time) AS newest, arg_max(batch, time) AS batch FROM observations
+            WHERE revision = 0 AND time <= '{clock + _LIVE_WITHIN:%Y-%m-%d %H:%M:%S}'
+            GROUP BY benchmark, dimensions HAVING count(*) >= {STALE_AFTER_RUNS}
+        ) GROUP BY benchmark
+    """).fetchall()
     # The name of a record file starts with the time when it was stored.
     ends = {name: moment(time) for name, time, batch in rows if batch > f"{moment(time) + _LIVE_WITHIN:%Y%m%dT%H%M%S}"}
     clock = min(clock, until or clock)
-    return defaultdict(lambda: clock, dict.fromkeys(ends, min(clock, max(ends.values(), default=clock))))
+    archive_end = min(clock, max(ends.values(), default=clock))
+    live = {name for name, _, _ in rows} - ends.keys()
+    return defaultdict(lambda: archive_end, dict.fromkeys(live, clock))

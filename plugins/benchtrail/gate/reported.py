@@ -38,7 +38,7 @@ def claim_new(store: Store, result: Check, gate: str, reporter: str) -> list[tup
         if any(first is None for _, first in own):
             entries.append(_Entry(reporter, series.id, finding.name, Mark.of(series, finding)))
     if entries:
-        folder.publish([msgspec.json.encode(entries)])
+        folder.publish(msgspec.json.encode(entries))
     return claimed
 
 

@@ -1,0 +1,144 @@
+"""`check` beside Apache Otava, and the gate's false findings when it looks again every night.
+
+python -m benchmarks.check speed PYTHON_WITH_OTAVA [--metrics 10]
+python -m benchmarks.check replay [--seed 2] [--scorer PATH/TO/score_detector.py]
+
+All series are made up: Student's t noise of 0.5-3%, and one run in 100 a spike of 5-30%.
+"""
+
+import argparse
+import json
+import runpy
+import subprocess
+import sys
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from benchmarks.measure import BENCHTRAIL, cost_of, report
+
+METRICS = [f"{family}_{stat}_ms" for family in ("latency", "ttft") for stat in ("mean", "p50", "p90", "p95", "p99")]
+NIGHTS = 365
+FIRST_NIGHT = datetime(2025, 1, 1, tzinfo=UTC)
+
+# Otava at its best: its library on bare numbers, with nothing to parse and nothing to report.
+OTAVA_LIBRARY = """
+import sys, numpy
+from otava.analysis import compute_change_points
+for series in numpy.load(sys.argv[1]):
+    for values in series:
+        compute_change_points(values.tolist())
+"""
+
+
+def unchanged(chance: np.random.Generator, nights: int) -> np.ndarray:
+    values = 100 * (1 + chance.uniform(0.005, 0.03) * chance.standard_t(4, nights) / np.sqrt(2))
+    spikes = chance.uniform(0.05, 0.3, nights) * chance.choice([0, 1, -1], nights, p=[0.99, 0.008, 0.002])
+    return (values * (1 + spikes)).round(3)
+
+
+def write_inputs(folder: Path, count: int, metrics: int) -> None:
+    """The same numbers as a store, as an array and as Otava's CSV files. Every tenth series gets 15% slower."""
+    from benchtrail import Store
+    from tests.support import make_record
+
+    chance, names = np.random.default_rng(0), METRICS[:metrics]
+    values = np.array([[unchanged(chance, NIGHTS) for _ in names] for _ in range(count)])
+    values[::10, :, 300:] *= 1.15
+    np.save(folder / "values.npy", values)
+    times = [FIRST_NIGHT + timedelta(days=night) for night in range(NIGHTS)]
+    store = Store(folder / "store")
+    for night, time in enumerate(times):
+        context = {"version": f"0.{night // 30}.0", "occasion": f"{time:%F}"}
+        store.add(
+            make_record(
+                time=time,
+                dimensions={"name": f"s{number}"},
+                context=context,
+                metrics=dict(zip(names, row, strict=True)),
+            )
+            for number, row in enumerate(values[:, :, night].tolist())
+        )
+    tests = {}
+    for number, series in enumerate(values):
+        rows = [["time", *names], *([time.isoformat(), *row] for time, row in zip(times, series.T, strict=True))]
+        (file := folder / f"s{number}.csv").write_text("".join(",".join(map(str, row)) + "\n" for row in rows))
+        columns = {name: {"direction": -1} for name in names}
+        tests[file.stem] = {"type": "csv", "file": str(file), "metrics": columns, "attributes": []}
+    (folder / "otava.yaml").write_text(json.dumps({"tests": tests}))
+
+
+def speed(otava: str, count: int, metrics: int, command: bool) -> None:
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        # In a child, since no process that this one starts can show less memory than it has used.
+        code = f"from benchmarks.check import *; write_inputs(Path({name!r}), {count}, {metrics})"
+        subprocess.run([sys.executable, "-c", code], check=True)
+        check = [BENCHTRAIL, "check", "--store", folder / "store", "--json"]
+        first = cost_of(check, codes=(1,))
+        found = json.loads(subprocess.run(check, capture_output=True).stdout)["regressions"]
+        true = {row["series"] for row in found if int(row["dimensions"]["name"][1:]) % 10 == 0}
+        print(f"{count:,} series of {NIGHTS} runs and {metrics} metrics")
+        print(f"found {len(true)} of {len(range(0, count, 10))} regressions, and {len(found) - len(true)} others")
+        print(f"first check, which also builds the snapshot: {first.seconds:.2f} s, {first.peak_mb:.0f} MB")
+        ours = sorted(cost_of(check, codes=(1,)) for _ in range(3))[1]
+        report("beside Otava's library", cost_of([otava, "-c", OTAVA_LIBRARY, folder / "values.npy"]), ours)
+        if command:
+            analyze = [Path(otava).with_name("otava"), "analyze", "--config-file", folder / "otava.yaml"]
+            options = ["--output", "regressions_only", "--since", "2024-01-01"]
+            report("beside otava analyze", cost_of([*analyze, *options, *(f"s{n}" for n in range(count))]), ours)
+
+
+def replay(seed: int, count: int, scorer: str | None) -> None:
+    """Count the nights on which a finding opens for a benchmark of ten metrics in which nothing ever changes."""
+    from benchtrail.analysis.series import Series, moment
+    from benchtrail.analysis.verdicts import Rules, judge
+
+    if scorer:
+        made = [case.values for case in runpy.run_path(scorer)["generate"](seed, 2 * count) if not case.steps]
+    else:
+        chance = np.random.default_rng(seed)
+        made = [unchanged(chance, chance.integers(30, NIGHTS + 1)) for _ in range(count)]
+    made.sort(key=len)  # so that little is cut off when ten become one benchmark
+    nights = false = suspects = 0
+    for start in range(0, len(made) - 9, 10):
+        length = len(made[start])
+        table = np.array([values[:length] for values in made[start : start + 10]])
+        times = np.arange(length) * 86_400_000_000
+        packed = [f"made-up.log\n1\n{night}\n{{}}" for night in range(length)]
+        was_open = False
+        for night in range(1, length + 1):
+            metrics = dict(zip(METRICS, table[:, :night], strict=True))
+            series = Series(
+                benchmark="replay", dimensions={}, times=times[:night], packed=packed[:night], metrics=metrics
+            )
+            findings = judge(series, Rules(), moment(int(times[night - 1]))).findings
+            is_open = any(finding.open for finding in findings)
+            false += is_open and not was_open
+            suspects += any(finding.kind == "suspect" for finding in findings)
+            was_open = is_open
+        nights += length
+    print(f"{nights:,} benchmark-nights: {false} false findings ({5000 * false / nights:.2f} per 5,000)")
+    print(f"suspects, which fail nothing: {suspects / nights:.1%} of nights")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    jobs = parser.add_subparsers(required=True)
+    (job := jobs.add_parser("speed")).set_defaults(job=speed)
+    job.add_argument("otava", help="a Python that has apache-otava")
+    job.add_argument("--count", type=int, default=2000)
+    job.add_argument("--metrics", type=int, default=1, choices=range(1, 11))
+    job.add_argument("--command", action="store_true", help="also time `otava analyze` on CSV files")
+    (job := jobs.add_parser("replay")).set_defaults(job=replay)
+    job.add_argument("--seed", type=int, default=1)
+    job.add_argument("--count", type=int, default=2000)
+    job.add_argument("--scorer", help="take the unchanged series of this file's generate(seed, count)")
+    arguments = vars(parser.parse_args())
+    arguments.pop("job")(**arguments)
+
+
+if __name__ == "__main__":
+    main()

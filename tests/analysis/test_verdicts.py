@@ -1,0 +1,204 @@
+import json
+import math
+from datetime import timedelta
+
+import numpy as np
+import pytest
+
+from benchtrail.analysis.findings import ContextChange
+from benchtrail.analysis.series import Series, moment
+from benchtrail.analysis.verdicts import Rules, judge
+from benchtrail.errors import BenchtrailError
+
+HOUR = 3_600_000_000
+RATE = "output_tokens_per_s"
+
+
+def verdict_of(*, contexts=None, hours=None, silent=0, limits=(), dimensions=None, noise=0.004, seed=0, **metrics):
+    """Judge nightly runs whose ids are their positions."""
+    chance = np.random.default_rng(seed)
+    count = len(next(iter(metrics.values())))
+    times = np.array(hours or range(0, 24 * count, 24), float) * HOUR
+    series = Series(
+        benchmark="made-up",
+        dimensions=dimensions or {},
+        times=times.astype(np.int64),
+        packed=[f"a.log\n1\n{n}\n{json.dumps(contexts[n] if contexts else {})}" for n in range(count)],
+        metrics={name: np.array(v) * (1 + noise * chance.standard_normal(count)) for name, v in metrics.items()},
+    )
+    return judge(series, Rules.parse(limits, "1%"), moment(int(times[-1])) + timedelta(hours=silent))
+
+
+def starts(result):
+    return {finding.kind: [int(event.first.id) for event in finding.events] for finding in result.findings}
+
+
+@pytest.mark.parametrize(
+    ("levels", "verdict", "found"),
+    [
+        ([100] * 5, "too few runs", {}),
+        ([100] * 6, "stable", {}),
+        ([100] * 20 + [90] * 3, "regressed", {"regression": [20]}),
+        ([100] * 3 + [80] * 3, "regressed", {"regression": [3]}),
+        ([100] * 20 + [110] * 10, "improved", {}),
+        ([100] * 20 + [50] + [100] * 2, "stable", {}),
+        ([100] * 20 + [50], "stable", {"suspect": [20]}),
+        ([100] * 20 + [0], "stable", {"suspect": [20]}),
+        ([100] * 20 + [50] * 2, "stable", {"suspect": [20]}),
+        ([100] * 3 + [50], "too few runs", {"suspect": [3]}),
+        ([100] * 20 + [200], "stable", {}),
+        ([100] * 20 + [90] * 10 + [40], "regressed", {"regression": [20], "suspect": [30]}),
+        ([100] * 20 + [90] * 10 + [100] * 3, "stable", {}),
+        ([100] * 20 + [90] * 10 + [110] * 9, "improved", {}),
+        ([100] * 20 + [90] * 10 + [80] * 10, "regressed", {"regression": [20, 30]}),
+        ([100] * 20 + [90] * 10 + [80] * 10 + [90] * 10, "regressed", {"regression": [20]}),
+        ([100] * 20 + [120] * 10 + [100] * 10, "regressed", {"regression": [30]}),
+        ([100] * 20 + [120] * 3 + [100] * 10, "stable", {}),
+        ([100] * 20 + [120] * 3 + [90] * 10, "regressed", {"regression": [23]}),
+        ([100] * 20 + [math.nan] * 4 + [90] * 3, "regressed", {"regression": [24]}),
+        ([0] * 20, "stable", {}),
+    ],
+)
+def test_verdicts(levels, verdict, found):
+    result = verdict_of(output_tokens_per_s=levels)
+    assert (result.verdict, starts(result)) == (verdict, found)
+    assert [finding.open for finding in result.findings] == [kind == "regression" for kind in found]
+
+
+def test_direction_comes_from_the_vocabulary():
+    rise = [100] * 20 + [120] * 10
+    assert verdict_of(ttft_p99_ms=rise).verdict == "regressed"
+    assert verdict_of(ttft_p99_ms=[100] * 30, ttft_max_ms=rise, raw_thing=rise, duration_s=rise).verdict == "stable"
+
+
+def test_one_event_names_its_metrics_runs_and_context():
+    contexts = [{"version": "0.20.0" if n < 20 else "0.21.0", "occasion": str(n), "host": "a"} for n in range(30)]
+    slower = np.repeat([1, 1.25], [20, 10])
+    result = verdict_of(
+        contexts=contexts, output_tokens_per_s=800 / slower, tpot_p50_ms=10 * slower, ttft_p50_ms=[5] * 30
+    )
+    ((event,),) = [finding.events for finding in result.findings]
+    assert (event.previous.id, event.first.id) == ("19", "20")
+    assert {s.metric: s.size for s in event.shifts} == pytest.approx({RATE: -0.2, "tpot_p50_ms": 0.25}, abs=0.01)
+    assert event.context == [ContextChange("version", "0.20.0", "0.21.0")]
+    assert event.text.endswith("with version 0.20.0 to 0.21.0")
+
+
+def test_context_settles_a_blurred_start_but_not_a_clear_one():
+    contexts = [{"version": str(int(n >= 60)), "commit": str(n)} for n in range(120)]
+    blurred = [
+        starts(verdict_of(contexts=contexts, ttft_p50_ms=[100] * 60 + [103] * 60, noise=0.02, seed=seed))
+        for seed in range(20)
+    ]
+    assert blurred.count({"regression": [60]}) >= 17
+    assert starts(verdict_of(contexts=contexts, ttft_p50_ms=[100] * 59 + [120] * 61)) == {"regression": [59]}
+
+
+def test_a_partial_recovery_leaves_what_is_still_lost():
+    (finding,) = verdict_of(output_tokens_per_s=[100] * 20 + [70] * 10 + [94] * 10).findings
+    assert finding.events[0].shifts[0].size == pytest.approx(-0.06, abs=0.005)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_creep_in_several_metrics_is_one_event(seed):
+    slower = np.r_[np.ones(20), np.linspace(1, 1.15, 70)]
+    result = verdict_of(output_tokens_per_s=100 / slower, tpot_p50_ms=slower, ttft_p50_ms=slower, seed=seed)
+    ((event,),) = [finding.events for finding in result.findings]
+    assert event.gradual
+    assert len(event.shifts) == 3
+    assert -0.14 < event.shifts[0].size < -0.1
+
+
+@pytest.mark.parametrize(
+    ("lengths", "verdict", "found", "runs"),
+    [
+        ([128] * 20 + [512] * 10, "stable", {"workload": [20]}, 10),
+        ([128] * 20 + [512] * 3, "too few runs", {"workload": [20]}, 3),
+        ([128] * 20 + [512], "stable", {"workload": [20]}, 20),
+        ([128] * 20 + [512] + [128] * 2, "stable", {}, 22),
+        ([128] * 20 + [170] * 10, "regressed", {"regression": [20]}, 30),
+    ],
+)
+def test_another_workload_is_no_regression(lengths, verdict, found, runs):
+    result = verdict_of(input_tokens_mean=lengths, ttft_p50_ms=lengths)
+    assert (result.verdict, starts(result), result.runs) == (verdict, found, runs)
+
+
+def test_one_odd_run_hides_no_regression():
+    result = verdict_of(input_tokens_mean=[128] * 30 + [512], ttft_p50_ms=[10] * 20 + [12] * 10 + [40])
+    assert starts(result) == {"regression": [20], "workload": [30]}
+
+
+def test_a_queue_that_grows_at_a_fixed_rate_is_a_regression():
+    doubled = {"concurrency_mean": [8] * 20 + [16] * 10, "latency_mean_ms": [800] * 20 + [1600] * 10}
+    assert starts(verdict_of(dimensions={"request_rate": "10"}, **doubled)) == {"regression": [20]}
+    assert starts(verdict_of(dimensions={"request_rate": "inf"}, **doubled)) == {"workload": [20]}
+
+
+NIGHTLY = [24 * day for day in range(20)]
+WEEKDAYS = [24 * day for day in range(26) if day % 7 < 5]
+REPEATS = [24 * day + repeat / 60 for day in range(4) for repeat in range(5)]
+
+
+@pytest.mark.parametrize(
+    ("hours", "silent", "stale"),
+    [
+        (NIGHTLY, 71, False),
+        (NIGHTLY, 73, True),
+        (NIGHTLY[:5], 73, True),
+        (NIGHTLY[:4], 999, False),
+        (WEEKDAYS, 80, False),
+        (WEEKDAYS, 100, True),
+        (REPEATS, 30, False),
+        (REPEATS, 73, True),
+        (REPEATS[:5], 999, False),
+        ([0] * 9, 999, False),
+        ([-9999, *NIGHTLY], 73, True),
+    ],
+)
+def test_silence_is_judged_by_the_series_own_schedule(hours, silent, stale):
+    result = verdict_of(hours=hours, silent=silent, ttft_p50_ms=[1] * len(hours))
+    assert (result.verdict == "stale") == stale
+
+
+@pytest.mark.parametrize(
+    ("values", "found"),
+    [([150, 250, 200], {}), ([150, 250, 201], {"limit": [1]}), ([150, math.nan], {"limit": [1]})],
+)
+def test_a_limit_holds_the_newest_run(values, found):
+    assert starts(verdict_of(ttft_p99_ms=values, limits=["ttft_p99_ms<=200"], noise=0)) == found
+
+
+def test_a_limit_spares_series_that_never_measure_it():
+    assert starts(verdict_of(latency_p99_ms=[999] * 9, limits=["ttft_p99_ms<=200"])) == {}
+
+
+@pytest.mark.parametrize("text", ["0.05", "-1%", "nan%", ""])
+def test_the_smallest_change_is_a_percentage(text):
+    with pytest.raises(BenchtrailError, match="such as 5%"):
+        Rules.parse((), text)
+
+
+def test_a_sharp_step_amid_a_creep_is_its_own_event():
+    slower = np.r_[np.ones(20), np.linspace(1, 1.15, 70)]
+    result = verdict_of(tpot_p50_ms=slower, ttft_p50_ms=[10] * 55 + [13] * 35)
+    creep, step = result.findings[0].events
+    assert (creep.gradual, step.gradual, step.first.id) == (True, False, "55")
+
+
+def repeated(nightly, repeats=5):
+    hours = [24 * night + repeat / 4 for night in range(len(nightly)) for repeat in range(repeats)]
+    return verdict_of(hours=hours, ttft_p50_ms=np.repeat(nightly, repeats), noise=0.001)
+
+
+def test_repeats_of_one_night_are_one_piece_of_evidence():
+    nightly = 100 + np.random.default_rng(1).standard_normal(40)
+    assert [starts(repeated(nightly[:nights])) for nights in range(1, 41)] == [{}] * 40
+    assert starts(repeated([*nightly, 130])) == {"suspect": [200]}
+    assert starts(repeated([*nightly, 110, 110, 110])) == {"regression": [200]}
+    assert starts(repeated([100, 110])) == {"regression": [5]}
+
+
+def test_reruns_confirm_a_collapse_in_a_nightly_series():
+    result = verdict_of(hours=[*NIGHTLY, 480, 480.5, 481], ttft_p50_ms=[10] * 20 + [13] * 3)
+    assert starts(result) == {"regression": [20]}
