@@ -1,6 +1,6 @@
 """Adds the new benchmark results in the scratch directory to the history, and exports them as JSONL."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from airflow.sdk import DAG, Param
 
@@ -15,6 +15,7 @@ with DAG(
     "benchtrail_ingest",
     doc_md=__doc__,
     schedule="@hourly",
+    start_date=datetime(2026, 1, 1),
     catchup=False,
     max_active_runs=1,
     default_args={"retries": 2, "retry_delay": timedelta(minutes=1)},

@@ -3,7 +3,7 @@
 Results go to `<output>/tuning`, and records to the history. Unchanged inputs are skipped.
 """
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from airflow.sdk import DAG, Param, task_group
 
@@ -26,6 +26,7 @@ with DAG(
     "benchtrail_tuning",
     doc_md=__doc__,
     schedule="@daily",
+    start_date=datetime(2026, 1, 1),
     catchup=False,
     max_active_runs=1,
     max_active_tasks=1,  # Nothing else of this DAG runs beside a measurement.

@@ -10,6 +10,7 @@ from glob import glob
 from tempfile import TemporaryDirectory
 
 import httpx
+from upath import UPath
 
 from benchtrail.airflow.local.servers import stop
 
@@ -78,7 +79,7 @@ def redis(password):
 
 
 class ObjectStore:
-    """rclone's S3 server. A bucket is a folder below `folder`."""
+    """rclone's S3 server. A bucket is a folder below `folder`, to be filled before the server starts."""
 
     key, secret = "made-up-key", "made-up-secret"
 
@@ -87,9 +88,16 @@ class ObjectStore:
         self.url = f"http://127.0.0.1:{self.port}"
         (self.folder / "bucket").mkdir(parents=True)
 
+    def bucket(self):
+        """The bucket through a client that does not hide an outage behind minutes of retries."""
+        settings = {"client_kwargs": {"region_name": "us-east-1"}, "config_kwargs": {"retries": {"max_attempts": 0}}}
+        path = UPath("s3://bucket", key=self.key, secret=self.secret, endpoint_url=self.url, **settings)
+        path.fs.retries = 1
+        return path
+
     def running(self):
-        options = ["--addr", f"127.0.0.1:{self.port}", "--auth-key", f"{self.key},{self.secret}", "-vv"]
-        command = [program("rclone"), "serve", "s3", self.folder, *options, "--dir-cache-time", "0s", "--config", ""]
+        options = ["--addr", f"127.0.0.1:{self.port}", "--auth-key", f"{self.key},{self.secret}"]
+        command = [program("rclone"), "serve", "s3", self.folder, *options, "--config", ""]
         return serving(command, self.port, self.log)
 
 

@@ -73,7 +73,7 @@ def test_object_storage_through_a_connection(cluster, s3):
     with s3.running():
         run = cluster.api.trigger("on_object_storage")
         assert wait_for(lambda: {"deferred", "failed"} & {cluster.api.states(run)["wait"]}) == {"deferred"}
-        write(s3.folder / "bucket/scratch/2026-06-02/a.log", Bench().log())
+        (s3.bucket() / "scratch/2026-06-02/a.log").write_bytes(Bench().log().encode())
         assert cluster.api.outcome(run) == "success"
     assert json.loads((s3.folder / "bucket/out.jsonl").read_text())["dimensions"]["name"] == "a"
 

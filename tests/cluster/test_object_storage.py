@@ -1,9 +1,7 @@
 import gzip
-import re
 from contextlib import ExitStack
 
 import pytest
-from upath import UPath
 
 from benchtrail import BenchtrailError, Store, parse
 from benchtrail.ingest import pipeline
@@ -18,15 +16,7 @@ pytestmark = pytest.mark.full
 
 @pytest.fixture
 def bucket(s3):
-    options = {
-        "key": s3.key,
-        "secret": s3.secret,
-        "endpoint_url": s3.url,
-        "client_kwargs": {"region_name": "us-east-1"},
-    }
-    path = UPath("s3://bucket", config_kwargs={"retries": {"max_attempts": 0}}, **options)
-    path.fs.retries = 1
-    return path
+    return s3.bucket()
 
 
 @pytest.fixture
@@ -44,17 +34,17 @@ def essentials(records):
     return sorted((record.id, record.source.path, record.dimensions, record.metrics) for record in records)
 
 
-def test_same_history_as_on_disk_and_unchanged_objects_are_not_fetched(s3, bucket, logs, monkeypatch, caplog):
+def test_same_history_as_on_disk_and_unchanged_objects_are_not_fetched(s3, bucket, logs, monkeypatch):
     monkeypatch.setattr(snapshot, "MAX_LOOSE_FILES", 1)
     store = Store(bucket / "store")
     with s3.running():
         assert pipeline.ingest(Scratch(bucket / "scratch"), store).added == 63
-        write(logs / "growing.log", Bench().log())
-        with caplog.at_level("DEBUG", "aiobotocore.endpoint"):
-            assert pipeline.ingest(Scratch(bucket / "scratch"), store).unchanged == 62
-        requests = re.findall(r"Sending http request: .*?method=(\w+), url=\S+?/bucket(\S*scratch\S*),", caplog.text)
-        assert {url for _, url in requests if url.startswith("/")} == {"/scratch/growing.log"}
-        assert 0 < sum("list-type" in url for _, url in requests) < 3  # not one for each of the 60 folders
+        (bucket / "scratch/growing.log").write_bytes(Bench().log().encode())
+        urls = []
+        bucket.fs.s3.meta.events.register("before-send.s3", lambda request, **_: urls.append(request.url))
+        assert pipeline.ingest(Scratch(bucket / "scratch"), store).unchanged == 62
+        assert {url for url in urls if "/scratch/" in url} == {f"{s3.url}/bucket/scratch/growing.log"}
+        assert sum("prefix=scratch" in url for url in urls) == 1  # not one listing for each of 60 folders
         assert essentials(store.records()) == essentials(parse(logs))
         assert verify(store).damage == []
         assert essentials(store.records()) == essentials(parse(logs))
