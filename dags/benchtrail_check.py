@@ -5,7 +5,7 @@ from datetime import timedelta
 from airflow.sdk import DAG, Param
 
 from benchtrail.airflow.assets import HISTORY
-from benchtrail.airflow.operators import RegressionCheckOperator, SummarizeMetricsOperator
+from benchtrail.airflow.operators import BenchmarkReportOperator, RegressionCheckOperator, SummarizeMetricsOperator
 
 with DAG(
     "benchtrail_check",
@@ -50,3 +50,5 @@ with DAG(
         where="{{ (params.where or []) | join('\n') }}",
         period="week",
     )
+    # Also beside it: a last task that ran after a failed check would turn the DAG run green.
+    report = BenchmarkReportOperator(task_id="report")

@@ -20,6 +20,7 @@ _OPTIONS: dict[str, tuple[str | None, str, str]] = {
     "labels": (None, "cluster=eu1", "KEY=VALUE labels for every run, one a line."),
     "mappings": (None, "/etc/benchtrail/load_test.toml", "TOML files that describe your own results, one a line."),
     "files_per_task": ("20000", "5000", "How many new files one ingest task reads before a scan is split."),
+    "page_dag": ("benchtrail_ingest", "my_ingest", "Who may read this DAG sees the page; who may trigger it decides."),
     "timezone": ("UTC", "Europe/Berlin", "The zone of times that state none."),
 }
 
@@ -42,5 +43,6 @@ def get_provider_info() -> dict[str, object]:
         "operators": [{"integration-name": "benchtrail", "python-modules": ["benchtrail.airflow.operators"]}],
         "sensors": [{"integration-name": "benchtrail", "python-modules": ["benchtrail.airflow.sensors"]}],
         "triggers": [{"integration-name": "benchtrail", "python-modules": ["benchtrail.airflow.sensors"]}],
+        "extra-links": ["benchtrail.airflow.links.BenchmarksLink", "benchtrail.airflow.links.AddedRunsLink"],
         "config": {"benchtrail": {"description": "Where benchtrail reads and writes.", "options": options}},
     }

@@ -23,6 +23,7 @@ COMMANDS = {
     "summary": "summary:summary",
     "compare": "comparing:compare",
     "best": "comparing:best",
+    "report": "report:report",
     "tuning": "tuning:tuning",
     "onnx-bench": "onnx_bench:onnx_bench",
 }

@@ -15,7 +15,8 @@ from benchtrail.cli.terminal import print_table, say
 from benchtrail.errors import BenchtrailError
 from benchtrail.exports import export
 from benchtrail.record import Record, make_id
-from benchtrail.store import Store
+from benchtrail.report.offline import Contents, write_report
+from benchtrail.store import Selection, Store
 
 _SHOWN_RUNS = 12
 _SHOWN_METRICS = {
@@ -51,6 +52,8 @@ def run(scratch: Path) -> None:
         print(f"\nThere is no complete benchmark run in {scratch}.")
     print(f"\n{added:,} new runs. The history holds {total:,}, of which {unsuccessful:,} did not complete.")
     print(f"JSONL:  {os.path.relpath(history)}\nStore:  {os.path.relpath(workspace.store)}")
+    write_report(store, report := workspace.output / "report.html", Selection(), Contents())
+    print(f"Report: {os.path.relpath(report)} (open it in a browser)")
 
 
 @app.command()

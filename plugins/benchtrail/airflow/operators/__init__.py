@@ -3,6 +3,7 @@
 from benchtrail.airflow.operators.check import RegressionCheckOperator
 from benchtrail.airflow.operators.export import ExportRecordsOperator
 from benchtrail.airflow.operators.ingest import IngestBenchmarksOperator, TrtllmBenchToJsonlOperator
+from benchtrail.airflow.operators.report import BenchmarkReportOperator
 from benchtrail.airflow.operators.shards import MergeTalliesOperator, PlanIngestOperator
 from benchtrail.airflow.operators.summary import SummarizeMetricsOperator
 from benchtrail.airflow.operators.tuning import (
@@ -14,6 +15,7 @@ from benchtrail.airflow.operators.tuning import (
 from benchtrail.airflow.operators.tuning_jobs import FindTuningJobsOperator, FinishTuningJobOperator
 
 __all__ = [
+    "BenchmarkReportOperator",
     "EmbedTuningResultsOperator",
     "ExportRecordsOperator",
     "ExtractTuningResultsOperator",

@@ -6,6 +6,7 @@ from typing import Any
 from airflow.sdk import BaseOperator, Context
 from airflow.sdk.exceptions import AirflowFailException
 
+from benchtrail.airflow.links import AddedRunsLink, BenchmarksLink
 from benchtrail.airflow.settings import location
 from benchtrail.errors import BenchtrailError
 from benchtrail.files import AnyPath
@@ -15,6 +16,7 @@ class BenchtrailOperator(BaseOperator):
     """Subclasses work in `perform`, and import the library there, so that DAG files parse quickly."""
 
     ui_color = "#d7ecf5"
+    operator_extra_links = (BenchmarksLink(), AddedRunsLink())
 
     def perform(self, context: Context) -> Any:
         raise NotImplementedError
