@@ -22,6 +22,8 @@ _RUN_WIDE = {
     "goodput": "good_requests_per_s",
     "request_goodput": "good_requests_per_s",
     "output_token_throughput": "output_tokens_per_s",
+    "input_token_throughput": "input_tokens_per_s",
+    "effective_concurrency": "concurrency_mean",
     "total_token_throughput": "total_tokens_per_s",
     "e2e_output_token_throughput": "output_tokens_per_s_per_user",
     "output_token_throughput_per_request": "output_tokens_per_s_per_user",
@@ -36,6 +38,7 @@ _DISTRIBUTIONS = {
     "time_to_first_token": "ttft_{}_ms",
     "time_to_second_token": "second_token_{}_ms",
     "time_to_first_output_token": "first_answer_token_{}_ms",
+    "decode_duration": "generation_{}_ms",
     "inter_token_latency": "tpot_{}_ms",  # These tools' "ITL" is one figure a request.
     "inter_chunk_latency": "itl_{}_ms",
     "output_token_throughput_per_user": "decode_speed_{}_tokens_per_s",
@@ -80,6 +83,9 @@ def _read_json(summary: dict[str, Any]) -> Run | None:
         metrics.setdefault("failed_requests", float(sum(error["count"] for error in errors)))
     run = _run(metrics, is_aiperf="error_summary" in summary or "aiperf_version" in summary)
     run.dimensions = _dimensions(summary.get("input_config") or {})
+    if "latency_mean_ms" in metrics:
+        # AIPerf writes the summary again under phases/, with other keys around the same figures.
+        run.text = identity([summary["request_latency"], summary.get("request_throughput")])
     if version := spell(summary.get("aiperf_version")):
         run.context["client_version"] = version
     if summary.get("start_time"):
@@ -112,7 +118,9 @@ def _names(key: str, unit: str | None, spellings: tuple[str, ...]) -> tuple[tupl
     names: list[str | None] = []
     for spelling in spellings:
         stat = statistic(spelling)
-        if key.endswith("_timestamp") or not (stat or spelling in ("sum", "count")):
+        if spelling == "count" and scale == 1:
+            names.append(name_from_label(f"{key} count"))
+        elif key.endswith("_timestamp") or not (stat or spelling == "sum"):
             names.append(None)
         elif stat and ("{}" in template or (template and stat == "mean")):
             names.append(template.format(stat))
@@ -138,7 +146,9 @@ def _dimensions(config: dict[str, Any]) -> dict[str, str]:
 
 def _at(value: Any, path: list[str]) -> list[Any]:
     if type(value) is list:
-        items = (item for item in value if type(item) is not dict or item.get("name") != "warmup")
+        items = (
+            item for item in value if type(item) is not dict or "warmup" not in (item.get("name"), item.get("kind"))
+        )
         return [found for item in items for found in _at(item, path)]
     if type(value) is dict:
         return _at(value[path[0]], path[1:]) if path and path[0] in value else []
@@ -163,23 +173,31 @@ def _read_csv(table: Table) -> Iterator[Run]:
 def _summaries(table: Table) -> Iterator[tuple[int, dict[str, dict[str, Any]]]]:
     """Yield each summary in the shape of the JSON file. Tables of GPU telemetry are passed over."""
     blocks: dict[str, dict[str, Any]] = {}
-    columns: list[str] = []
+    header: list[str] = []
+    columns: dict[str, int] = {}
     first_line = table.rows[0][0]
-    for line, (label, *cells) in table.rows:
-        if label == "Metric" or "Metric" in cells:
-            columns = ["avg" if cell == "Value" else cell for cell in cells if cell]
-            if label != "Metric" or "avg" not in columns[:1]:
-                columns = []
+    for line, cells in table.rows:
+        if "Metric" in cells:
+            header, is_telemetry = cells, any(cell.startswith("GPU") for cell in cells)
+            titles = ["avg" if title == "value" else title for title in map(str.lower, header)]
+            columns = {title: at for at, title in enumerate(titles) if statistic(title) or title == "sum"}
+            columns = {} if is_telemetry else columns
             if len(columns) > 1 and blocks:
                 yield first_line, blocks
                 blocks, first_line = {}, line
-        elif columns and cells and (table.is_number(cells[0]) or table.is_absent(cells[0])):
-            if len(cells) < len(columns) or any(cells[len(columns) :]):
-                raise UnreadableError(f"line {line} has {len(cells) + 1} cells, and its header {len(columns) + 1}")
-            title, unit = re.sub(r" \(([^()]*)\)$", r"\n\1", label).partition("\n")[::2]
-            figures = {column: table.number(cell, line) for column, cell in zip(columns, cells, strict=False)}
-            blocks[re.sub(r"\W+", "_", title.lower()).strip("_")] = {"unit": unit, **figures}
+        elif any(table.is_number(cells[at]) for at in columns.values() if at < len(cells)):
+            if len(cells) < len(header) or any(cells[len(header) :]):
+                raise UnreadableError(f"line {line} has {len(cells)} cells, and its header {len(header)}")
+            key, unit = _key_and_unit(cells[header.index("Metric")])
+            blocks[key] = {"unit": unit, **{title: table.number(cells[at], line) for title, at in columns.items()}}
     yield first_line, blocks
+
+
+@lru_cache(maxsize=1024)
+def _key_and_unit(label: str) -> tuple[str, str]:
+    """The unit is the last bracket, as in `HTTP Waiting (TTFB) (ms)`."""
+    title, _, unit = label[:-1].rpartition("(") if label.endswith(")") else (label, "", "")
+    return re.sub(r"\W+", "_", title.lower()).strip("_"), unit
 
 
 def _run(metrics: dict[str, float], is_aiperf: bool) -> Run:

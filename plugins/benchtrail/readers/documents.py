@@ -15,7 +15,6 @@ _OPENS_A_VALUE = rb"(?:\xef\xbb\xbf)?\s*(?:[\[{]|$)"
 # Generated text can end in half of a character, which no encoder takes.
 _SURROGATE = r"(?i)(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\ud[89a-f][0-9a-f]{2}"
 
-_decode_strict = msgspec.json.Decoder().decode
 _pack_sorted = msgspec.msgpack.Encoder(order="sorted").encode
 
 
@@ -29,16 +28,18 @@ def identity(value: Any) -> bytes:
 
 def json_values(chunks: Iterable[bytes], problems: list[str]) -> Iterator[tuple[int, Any]]:
     """Yield each top-level value with its line. A bad line costs only that line, and joins `problems`."""
+    from jiter import from_json  # as fast as msgspec, and it takes the bare NaN and Infinity that Python writes
+
     line, previous = 1, b""
     for piece in _pieces(chunks, problems):
         line += previous.count(b"\n")
         previous = piece
         try:
-            value = _decode_strict(piece)
-        except (msgspec.DecodeError, ValueError, RecursionError):
+            value = from_json(piece, allow_inf_nan=True, cache_mode="keys")
+        except ValueError:
             yield from _loose_values(piece.decode("utf-8", "replace"), line, problems)
         else:
-            yield line, value
+            yield line + piece.count(b"\n", 0, len(piece) - len(piece.lstrip())), value
 
 
 def _pieces(chunks: Iterable[bytes], problems: list[str]) -> Iterator[bytes]:
@@ -61,7 +62,7 @@ def _pieces(chunks: Iterable[bytes], problems: list[str]) -> Iterator[bytes]:
 
 
 def _loose_values(text: str, line: int, problems: list[str]) -> Iterator[tuple[int, Any]]:
-    """Read what Python writes and strict JSON forbids: bare NaN and Infinity, and values back to back."""
+    """Save what can be saved of text that is not one sound value: values back to back, and those around damage."""
     import json
 
     if "\\ud" in text or "\\uD" in text:
@@ -74,14 +75,15 @@ def _loose_values(text: str, line: int, problems: list[str]) -> Iterator[tuple[i
         counted = start
         try:
             value, end = decode(text, start)
-        except json.JSONDecodeError as error:
-            at = line + text.count("\n", start, error.pos)
-            problems.append(f"line {at} is not valid JSON: {error.msg.removesuffix(' at')}")
-        except (RecursionError, ValueError):
-            problems.append(f"line {line}: JSON is nested too deeply or holds an endless number")
+        except (RecursionError, ValueError) as error:
+            end = text.find("\n{", start)
+            if isinstance(error, json.JSONDecodeError):
+                # A torn line can swallow the next before the error shows.
+                at = line + text.count("\n", start, error.pos if end < 0 else min(error.pos, end))
+                problems.append(f"line {at} is not valid JSON: {error.msg.removesuffix(' at')}")
+            else:
+                problems.append(f"line {line}: JSON is nested too deeply or holds an endless number")
+            if end < 0 or len(problems) > MAX_PROBLEMS:
+                return
         else:
             yield line, value
-            continue
-        end = text.find("\n{", start)
-        if end < 0 or len(problems) > MAX_PROBLEMS:
-            return

@@ -13,7 +13,7 @@ from benchtrail.readers.run import Run
 def embedded_runs(value: Any, line: int, logs: LogScanner) -> list[Run]:
     if not logs.has_marker(msgspec.json.encode(value)):
         return []
-    found = []
+    found: list[tuple[tuple[str, ...], Run]] = []
     for keys, text, beside in _texts(value, (), {}):
         for run in logs.runs([text.encode()]):
             run.dimensions = beside | run.dimensions

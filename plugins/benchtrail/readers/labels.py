@@ -30,7 +30,7 @@ _OCCASION = (
     r"(?:^|[_.])(?:version|commit|sha|hash|host|hostname|date|datetime|time|timestamp|uuid|job|run|build|at)"
     r"(?:_?(?:id|number|url|sha|hash|utc))?$"
 )
-_PRIVATE_TEXT = r"(?:^|[_.])(?<!num_)(?:prompts?|texts?|messages|headers?|env|command|cmd)$"
+_PRIVATE_TEXT = r"(?:^|[_.])(?<!num_)(?:prompts?|texts?|messages|headers?|env|command|cmd|argv)$"
 
 
 def spell(value: Any) -> str:
@@ -45,10 +45,11 @@ def _without_secrets(text: str) -> str:
     return redact(text.strip())
 
 
+@lru_cache(maxsize=4096)
 def spell_cell(text: str) -> str:
     """Spell a setting that was printed, as `spell` would have spelt its value."""
-    if re.fullmatch(r"-?\d+\.\d*0", text):
-        return text.rstrip("0").removesuffix(".")
+    if re.fullmatch(r"-?\d+\.\d+(E[+-]\d+)?", text):
+        return spell(float(text))
     return {"none": "", "not set": "", "true": "true", "false": "false"}.get(text.lower(), spell(text))
 
 

@@ -41,8 +41,9 @@ class LogScanner:
             for marker in reader.markers:
                 owners.setdefault(marker, []).append(reader)
         self._owners = sorted(owners.items(), key=lambda item: -len(item[0]))
+        self.markers = [marker for marker, _ in self._owners]
         # The leftmost kinds search with SIMD, ten times faster, for up to 64 markers.
-        self._search = BytesAhoCorasick([marker for marker, _ in self._owners], MatchKind.LeftmostFirst)
+        self._search = BytesAhoCorasick(self.markers, MatchKind.LeftmostFirst)
 
     def has_marker(self, text: bytes) -> bool:
         return any(self._owners[index][1] for index, _, _ in self._search.find_matches_as_indexes(text))

@@ -20,6 +20,7 @@ _RATES = {
     "tokens per second": "output_tokens_per_s",
     "completed tokens per second": "output_tokens_per_s",
     "tps w/ loadgen overhead": "output_tokens_per_s",
+    "tps w/o loadgen overhead": "output_tokens_per_s_without_loadgen",
 }
 _FAMILIES = {
     "latency": "latency_{}_ms",
@@ -42,12 +43,17 @@ def _read(spot: Spot) -> Run | None:
     rows: dict[str, str] = {}
     metrics: dict[str, float] = {}
     in_parameters = per_sample = False
+    estimated = ""
     for number, line in zip(range(1, 200), spot.lines(spot.prefix, whole="VALID$"), strict=False):
         label, colon, value = (part.strip() for part in line.partition(":"))
         if number > 1 and _TITLE in line:
             break
         in_parameters |= label == "Test Parameters Used"
         per_sample |= label == "Per-sample latency"  # The old MultiStream prints this after its queries'.
+        if label.endswith("Early Stopping Result"):
+            estimated = label.removesuffix("Early Stopping Result")
+        elif label.startswith("* Early stopping"):
+            label = f"{estimated}{label} in ns"
         if not colon or not value:
             continue
         rows.setdefault(label, value)

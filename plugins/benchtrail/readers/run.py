@@ -6,6 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from benchtrail.metrics import describe
 from benchtrail.record import Status
 from benchtrail.redaction import redact
 
@@ -72,8 +73,8 @@ def settle(run: Run) -> Run:
 
 
 def _measured(name: str, metrics: dict[str, float]) -> bool:
-    """Producers print 0 for a time or a size that they did not measure."""
-    if not isfinite(metrics[name]):
+    """Producers print 0 for a time or a size that they did not measure, and some -1 for anything."""
+    if not isfinite(metrics[name]) or (metrics[name] < 0 and describe(name)):
         return False
     if name.endswith("_std_ms"):
         return metrics.get(name.replace("_std_", "_mean_"), 0) > 0

@@ -1,7 +1,7 @@
 """The result of the serving clients of vLLM, SGLang and TensorRT-LLM: on the console, as JSON, in a sweep's CSV."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from functools import lru_cache
 from operator import itemgetter
@@ -13,7 +13,7 @@ from benchtrail.errors import UnreadableError
 from benchtrail.metrics import name_from_label
 from benchtrail.readers.documents import identity
 from benchtrail.readers.kinds import JsonReader, Note, TableReader
-from benchtrail.readers.labels import add_labels, settings, spell, spell_cell
+from benchtrail.readers.labels import DIMENSION_NAMES, add_labels, settings, spell, spell_cell
 from benchtrail.readers.run import Run, fingerprint, to_ms
 from benchtrail.readers.serving_labels import (
     BULK_KEYS,
@@ -53,6 +53,7 @@ def read_console(spot: Spot) -> Run | None:
         if not label:
             if number > 1 and value.startswith("====="):
                 break
+            strays += number > 1 and value[:1] not in ("", "-")
             continue
         figure, _, unit = value.partition(" ")
         if unit in _TRAILING_UNITS:
@@ -121,25 +122,28 @@ class _Layout(Struct, frozen=True):
 
 @lru_cache(maxsize=1024)
 def _layout(keys: tuple[str, ...], types: tuple[type, ...]) -> _Layout:
-    # A sweep appends the parameters that it varies, in their own types, after `run_number`.
-    swept = keys[keys.index("run_number") :] if "run_number" in keys else ()
-    if swept and list(keys) == sorted(keys):
-        swept = keys
-    figures, setting_keys = {}, []
+    figures, setting_keys, numeric_settings = {}, [], _numeric_settings(keys)
     for key, kind in zip(keys, types, strict=True):
-        name = known_figure(key)
+        # SGLang measures `concurrency`; in other results, someone has added it as a label.
+        name = known_figure(key) if key != "concurrency" or "sharegpt_output_len" in keys else None
         is_number = kind in (int, float)
         if name and is_number:
             figures[key] = name
         elif key in _KEYS:
             raise UnreadableError(f"{key} is not a number")
-        elif kind in (list, dict) or key == "date" or is_secret_key(key) or (name and key != "concurrency"):
+        elif kind in (list, dict) or key == "date" or is_secret_key(key) or name:
             continue
-        elif is_number and key not in (*DIMENSION_KEYS, *CONTEXT_KEYS, *DATASET_KEYS, *swept):
+        elif is_number and key not in numeric_settings:
             figures[key] = name_from_label(key)
         else:
             setting_keys.append(key)
     return _Layout(tuple(figures.values()), itemgetter(*figures), tuple(setting_keys), _getter(setting_keys))
+
+
+def _numeric_settings(keys: Sequence[str]) -> set[str]:
+    """Any other number is a measurement. A sweep appends the parameters that it varies after `run_number`."""
+    swept = keys[keys.index("run_number") :] if "run_number" in keys else ()
+    return {*DIMENSION_KEYS, *CONTEXT_KEYS, *DATASET_KEYS, *DIMENSION_NAMES, *swept}
 
 
 def _getter(keys: list[str]) -> Callable[[dict[str, Any]], tuple[Any, ...]]:
@@ -169,7 +173,7 @@ def _read_json(result: dict[str, Any]) -> Run:
         context |= settings(server, SERVER_CONTEXT)
     for position, rate in enumerate(result.get("spec_decode_per_position_acceptance_rates") or ()):
         metrics[position_name(position)] = 100.0 * rate
-    if "num_prompts" in result:
+    if result.get("num_prompts"):
         metrics.setdefault("total_requests", float(result["num_prompts"]))
     elif errors := result.get("errors"):
         metrics.setdefault("failed_requests", float(sum(map(bool, errors))))
@@ -186,19 +190,17 @@ def _read_json(result: dict[str, Any]) -> Run:
 def _read_csv(table: Table) -> Iterator[Run]:
     if not _KEYS.issubset(table.header):
         return
-    swept = table.header[table.header.index("run_number") :] if "run_number" in table.header else ()
+    figures = {"num_prompts", *filter(known_figure, table.header)}
+    others = _numeric_settings(table.header) | {"date"}
     for row in table.records():
         result: dict[str, Any] = {}
         for key, cell in row.cells.items():
             if not cell or key in BULK_KEYS or cell.startswith(("[", "{")) or key.startswith("Unnamed: "):
                 continue
-            is_setting = key in DIMENSION_KEYS or key in CONTEXT_KEYS or key in swept or key == "date"
-            is_figure = not is_setting and (known_figure(key) or table.is_number(cell))
+            is_figure = key in figures or (key not in others and table.is_number(cell))
             result[key] = table.number(cell, row.line) if is_figure else table.setting(cell)
         if not _KEYS.issubset(result):
             continue  # A note or a total under the table.
-        if "num_prompts" in result:
-            result["num_prompts"] = table.number(row.cells["num_prompts"], row.line)
         run = _read_json(result)
         run.line, run.text = row.line, identity(result)
         yield run

@@ -40,6 +40,11 @@ class Spot:
         return _clean(self._window[self._at : end if end >= 0 else self._at + LOOK_AHEAD]).partition("\r")[0]
 
     @property
+    def is_whole(self) -> bool:
+        """Whether this line has its end, and so is not still being written."""
+        return self._window.find(b"\n", self._at) >= 0
+
+    @property
     def before(self) -> bytes:
         """The 4 KB ahead of this line."""
         return self._window[max(self._start - _NEARBY, 0) : self._start]

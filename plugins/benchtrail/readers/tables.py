@@ -55,7 +55,7 @@ class Table(Struct):
         """Undo what pandas and spreadsheets do to a setting: 32.0, 0,5 and TRUE. A version is not numeric."""
         if not is_numeric and cell.lower() not in ("true", "false"):
             return cell
-        if self.decimal_comma and re.fullmatch(r"-?\d+,\d+", cell):
+        if self.decimal_comma and re.fullmatch(r"-?\d+,\d+(E[+-]\d+)?", cell):
             cell = cell.replace(",", ".")
         return spell_cell(cell)
 
@@ -64,13 +64,13 @@ class Table(Struct):
         if self.is_absent(cell):
             return None
         point, group = (",", ".") if self.decimal_comma else (".", ",")
-        if re.fullmatch(rf"-?[1-9]\d{{0,2}}([{group} \xa0\u202f']\d{{3}})+([{point}]\d+)?", cell):
-            cell = re.sub(rf"[{group} \xa0\u202f']", "", cell)
         try:
             if group not in cell:
                 return float(cell.replace(point, "."))
         except ValueError:
             pass
+        if re.fullmatch(rf"-?[1-9]\d{{0,2}}([{group} \xa0\u202f']\d{{3}})+([{point}]\d+)?", cell):
+            return float(re.sub(rf"[{group} \xa0\u202f']", "", cell).replace(point, "."))
         raise UnreadableError(f"line {line}: {cell[:40]!r} is not a number with {point!r} as its decimal mark")
 
 
@@ -94,6 +94,8 @@ def split_table(text: str, separator: str, telltale: str) -> Table | None:
 
 
 def _has_decimal_commas(rows: list[tuple[int, list[str]]], separator: str) -> bool:
+    if separator == "," and not any("," in "".join(cells) for _, cells in rows):
+        return False
     numbers = [(line, cell) for line, cells in rows for cell in cells if re.fullmatch(r"-?[\d.,]+", cell)]
     # 1,234 can be either; 0,123 and 12,5 cannot.
     doubtful = r"-?[1-9]\d{0,2}[.,]\d{3}"

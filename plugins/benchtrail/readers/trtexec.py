@@ -49,6 +49,8 @@ def _read_status(spot: Spot) -> Finding | None:
     status = spot.prefix.rpartition("&&&& ")[2].strip()
     if status == "PASSED":
         return Withdrawal()
+    if status == "RUNNING" and not spot.is_whole:
+        return None
     flags = dict(re.findall(r" --(\w+)(?:=(\S*))?", spot.rest))
     run = Run(BENCHMARK, _dimensions(flags), _version(spot.rest))
     if status == "FAILED":

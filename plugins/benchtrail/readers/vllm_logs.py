@@ -67,7 +67,7 @@ def _read_engine(spot: Spot) -> Note | None:
 
 def _assignments(spot: Spot) -> dict[str, str]:
     """Read `a=1, b='x'`. The first of a name counts, since nested objects come later. A cut line gives nothing."""
-    if not next(spot.lines("", whole=r"\)$"), None):
+    if not spot.is_whole:
         return {}
     found = reversed(re.findall(_ASSIGNMENT, spot.rest))
     return {key: quoted or spell_cell(bare) for key, quoted, bare in found}
