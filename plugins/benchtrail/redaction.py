@@ -9,7 +9,8 @@ _SECRET_KEY = (
     r"|(?:^|[\W_])(?:(?:auth|bearer|cookie|pwd)(?:$|[\W_])|(?:key|token)$)"
 )
 _SECRET_TEXT = (
-    rf"""(?i)((?:{_SECRET_WORD}\w*|[-_]token)["']?\s*[=:]\s*(?:bearer |basic )?|--[\w-]*(?:{_SECRET_WORD}|token)\s+"""
+    rf"""(?i)((?:{_SECRET_WORD}\w*|[-_]token)["']?\s*[=:]\s*(?:bearer |basic )?"""
+    rf"""|--[\w-]*(?:{_SECRET_WORD}|token)(?:["'],)?\s+"""
     r"""|\bbearer\s+|://[^/\s:@]*:(?=[^/\s]*@))(?:"[^"]*"|'[^']*'|[^\s,@]+)"""
     r"|\b(?:sk-|hf_|nvapi-|ghp_)[a-z0-9][a-z0-9_-]{15,}"
 )
