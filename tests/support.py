@@ -19,9 +19,9 @@ def write(path, content):
     return path
 
 
-def reading_of(content):
+def reading_of(content, readers=None):
     data = content.encode() if isinstance(content, str) else content
-    return read_content(io.BytesIO(data), len(data), default_readers())
+    return read_content(io.BytesIO(data), len(data), readers or default_readers())
 
 
 def runs_in(content):

@@ -1,0 +1,125 @@
+"""What holds for every reader, tried on a sample of each format."""
+
+import gzip
+import json
+import re
+from math import isfinite
+
+import pytest
+
+from benchtrail.ingest.pipeline import ingest
+from benchtrail.ingest.scan import Scratch
+from benchtrail.metrics import describe
+from benchtrail.readers import LogReader
+from benchtrail.readers.logs import LogScanner
+from benchtrail.readers.registry import BUILT_IN, Readers
+from tests.samples import aiperf, mlperf, ort, trtexec, trtllm, vllm
+from tests.support import only_run, reading_of, runs_in, write
+
+SAMPLES = {
+    "trtllm-bench.log": trtllm.Bench().log(),
+    "trtllm-bench.json": trtllm.Bench().report_json(),
+    "trtllm-gpt-manager.log": trtllm.manager_log(),
+    "trtllm-gpt-manager.csv": trtllm.manager_csv(),
+    "trtllm-gpt-session.log": trtllm.session_line(),
+    "trtllm-python.log": trtllm.python_line(),
+    "trtllm-serve.log": trtllm.serving_block(),
+    "vllm-serve.log": vllm.Serve().log(),
+    "vllm-serve.json": json.dumps(vllm.Serve().result()),
+    "vllm-serve.csv": vllm.sweep_files({4: [vllm.Serve()]})["summary.csv"],
+    "vllm-latency.log": vllm.latency_log(),
+    "vllm-latency.json": json.dumps(vllm.latency_result()),
+    "vllm-throughput.log": vllm.throughput_log(),
+    "vllm-throughput.json": json.dumps(vllm.throughput_result()),
+    "sglang-serve.log": vllm.Serve().sglang_log(),
+    "sglang-serve.json": json.dumps(vllm.Serve().sglang()),
+    "ort-benchmark.json": json.dumps([ort.benchmark_record()], indent=4),
+    "ort-benchmark.csv": ort.benchmark_csv([ort.benchmark_record()]),
+    "ort-perf-test.log": ort.perf_test(),
+    "genai-perf.json": json.dumps(aiperf.genai_perf()),
+    "genai-perf.csv": aiperf.as_csv(aiperf.genai_perf()),
+    "aiperf.json": json.dumps(aiperf.aiperf()),
+    "aiperf.csv": aiperf.as_csv(aiperf.aiperf()),
+    "aiperf.failed.json": json.dumps({"input_config": {}, "error_summary": [{"count": 3}]}),
+    "trtexec.log": trtexec.log(),
+    "mlperf.log": mlperf.summary(),
+}
+COMPLETE = [name for name in SAMPLES if "failed" not in name]
+LOGS = [name for name in SAMPLES if name.endswith(".log")]
+
+
+def facts(run):
+    return run.benchmark, run.status, run.dimensions, run.metrics
+
+
+@pytest.mark.parametrize("reader", BUILT_IN)
+def test_each_reader_has_a_sample(reader):
+    alone = Readers([reader])
+    assert any(reading_of(sample, alone).runs for sample in SAMPLES.values())
+
+
+def test_markers_stay_within_what_the_fast_search_takes():
+    markers = LogScanner([reader for reader in BUILT_IN if isinstance(reader, LogReader)]).markers
+    assert len(markers) <= 64
+    assert min(map(len, markers)) >= 4
+
+
+@pytest.mark.parametrize("name", COMPLETE)
+def test_a_sample_is_one_complete_run_that_can_be_judged(name):
+    run = only_run(SAMPLES[name])
+    assert (run.benchmark, run.status) == (name.partition(".")[0], "complete")
+    assert run.text
+    assert all(type(text) is str and text for text in (*run.dimensions.values(), *run.context.values()))
+    assert all(type(value) is float and isfinite(value) for value in run.metrics.values())
+    assert all(re.fullmatch(r"[a-z0-9_]+", metric) for metric in run.metrics)
+    assert all(value > 0 for metric, value in run.metrics.items() if metric.endswith("_ms"))
+    assert any(known.better for metric in run.metrics if (known := describe(metric)))
+    assert "made-up-key" not in repr((run.dimensions, run.context))
+
+
+@pytest.mark.parametrize("name", COMPLETE)
+def test_the_way_a_file_was_saved_changes_nothing(name):
+    text = SAMPLES[name].replace("\r\n", "\n")
+    clean = only_run(text)
+    for saved in (
+        "\ufeff" + text,
+        "\ufeff\n\n" + text + "\n\n",
+        text.replace("\n", "\r\n"),
+        gzip.compress(text.encode()),
+    ):
+        run = only_run(saved)
+        assert facts(run) == facts(clean)
+        assert run.text == clean.text or not run.full
+
+
+@pytest.mark.parametrize("name", LOGS)
+@pytest.mark.parametrize("prefix", ["3: ", "2026-06-02T03:54:40.123Z ", "# ", "    "])
+def test_a_prefix_on_each_line_changes_nothing(name, prefix):
+    prefixed = "".join(prefix + line + "\n" for line in SAMPLES[name].split("\n"))
+    assert facts(only_run(prefixed)) == facts(only_run(SAMPLES[name]))
+
+
+@pytest.mark.parametrize("name", LOGS)
+def test_a_log_reads_the_same_inside_json_and_twice_over(name):
+    whole = facts(only_run(SAMPLES[name]))
+    assert facts(only_run(json.dumps({"stdout": SAMPLES[name]}))) == whole
+    assert [facts(run) for run in runs_in(SAMPLES[name] * 2)] == [whole, whole]
+
+
+@pytest.mark.parametrize("name", LOGS)
+def test_a_log_cut_anywhere_gives_no_other_number_or_setting(name):
+    text = SAMPLES[name]
+    whole = only_run(text)
+    for end in range(0, len(text), 1 + len(text) // 1500):
+        reading = reading_of(text[:end])
+        assert not reading.problem
+        for run in reading.runs:
+            assert run.metrics == pytest.approx({key: whole.metrics[key] for key in run.metrics}, rel=1e-5), text[:end]
+            assert run.dimensions.items() <= whole.dimensions.items(), text[:end]
+
+
+def test_forms_of_one_run_count_once(scratch, store):
+    for name in COMPLETE:
+        write(scratch / name.partition(".")[0] / name, SAMPLES[name])
+    ingest(Scratch.at(scratch), store)
+    assert sorted(record.benchmark for record in store.records()) == sorted({name.split(".")[0] for name in COMPLETE})
