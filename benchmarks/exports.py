@@ -55,7 +55,9 @@ def made_up(kind: str, count: int) -> Iterator[Record]:
                 "device": "cuda",
             },
             context={"version": f"1.{night // 30}.0", "warmup_runs": "5", "measured_runs": "100", "job": str(number)},
-            metrics={metric: round(chance.uniform(1, 5000), 4) for metric in METRICS[kind]},
+            metrics={
+                key: round((series + 10 * at) * chance.gauss(1, 0.01), 4) for at, key in enumerate(METRICS[kind], 1)
+            },
             source=Source(f"{night}/{name}.log", 1),
         )
 

@@ -5,6 +5,7 @@ import pytest
 
 from benchtrail.analysis.compare import compare
 from benchtrail.analysis.ratios import Estimate
+from benchtrail.analysis.repeats import NEWEST_LOADS
 from benchtrail.analysis.workloads import model_name
 from benchtrail.errors import BenchtrailError
 from tests.support import make_record
@@ -122,6 +123,12 @@ def test_runs_that_state_no_workload_are_not_paired_by_chance():
 def test_a_series_whose_lengths_changed_is_not_pooled():
     before = [run("n", 100), run("n", 900, lengths=(128, 128)), run("n", 900, lengths=(128, 128))]
     assert ratios(compare(before, [run("n", 110)])) == {("n", "n"): 1.1}
+
+
+def test_of_a_series_that_never_repeats_a_load_only_the_newest_are_held():
+    before, after = ([run("n", rate, lengths=(1.5**step, 128)) for step in range(40)] for rate in (100, 110))
+    lengths = [pair.baseline.workload["input_length"] for pair in compare(before, after).pairs]
+    assert lengths == [round(1.5**step, 1) for step in range(40 - NEWEST_LOADS, 40)]
 
 
 def test_repeats_give_medians_and_only_complete_runs_count():

@@ -1,5 +1,6 @@
 """Finds, for the repeats of one selection, the partner in another that ran the same workload."""
 
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Literal
@@ -18,11 +19,11 @@ class Pairing:
     ) -> None:
         self._tolerance = tolerance
         self.workloads = {repeats: repeats.workload(keys) for repeats in (*baseline, *candidate)}
-        self._others: dict[Repeats, list[Repeats]] = {}  # those of the same model, on the other side
+        self._others: dict[Repeats, list[Repeats]] = {}  # those of the same model, on the other side, by input length
         self._twins: dict[Repeats, list[Repeats]] = {}  # those of the same series
         for side, other_side in ((baseline, candidate), (candidate, baseline)):
             by_model, by_series = defaultdict(list), defaultdict(list)
-            for other in other_side:
+            for other in sorted(other_side, key=self._input_length):
                 by_model[self.workloads[other].get("model")].append(other)
                 by_series[frozenset(other.settings.items())].append(other)
             for repeats in side:
@@ -40,24 +41,34 @@ class Pairing:
         free = self._free(repeats)
         rivals = free if len(free) != 1 else self._free(free[0])
         if len(rivals) > 1:
-            keys = {key for rival in rivals for key in differences(rival, rivals[0])}
+            keys = {key for rival in rivals[:20] for key in differences(rival, rivals[0])}
             titles = "; ".join(rival.title for rival in rivals[:3]) + "; ..." * (len(rivals) > 3)
             remedy = f"select on {' or '.join(sorted(keys))}, or pair --on it" if keys else "lower the --tolerance"
             return "ambiguous", f"{len(rivals)} series of one side fit equally ({titles}): {remedy}"
         if matches := self._matches[repeats]:
-            keys = {key for match in matches for key in differences(repeats, match)}
+            keys = {key for match in matches[:20] for key in differences(repeats, match)}
             return "no partner", f"the other side ran this workload only with another {', '.join(sorted(keys))}"
         mine = self.workloads[repeats]
         if not self._others[repeats]:
             model = mine.get("model")
             fact = f"the other side has no complete run of {model}" if model else "its runs name no model"
             return "no partner", f"{fact} (--ignore model pairs across models)"
-        nearest = min(self._twins[repeats] or self._others[repeats], key=lambda other: len(self._gaps(repeats, other)))
+        nearest = min(self._twins[repeats] or self._near(repeats), key=lambda other: len(self._gaps(repeats, other)))
         theirs = self.workloads[nearest]
         gaps = [f"{key} ({spell(mine[key])} here, {spell(theirs[key])} there)" for key in self._gaps(repeats, nearest)]
         if not gaps:
             return "no partner", "its runs state no model or lengths to pair on: label them, or pair --on a dimension"
         return "no partner", f"the nearest on the other side differs in {', '.join(gaps)}"
+
+    def _input_length(self, repeats: Repeats) -> float:
+        length = self.workloads[repeats].get("input_length")
+        return length if isinstance(length, float) else 0
+
+    def _near(self, repeats: Repeats) -> list[Repeats]:
+        """Return the others with about this input length, and the next one each way."""
+        others, length, factor = self._others[repeats], self._input_length(repeats), 1.001 + self._tolerance
+        first = bisect_left(others, length / factor, key=self._input_length)
+        return others[max(0, first - 1) : bisect_right(others, length * factor, key=self._input_length) + 1]
 
     def _gaps(self, one: Repeats, other: Repeats) -> list[str]:
         return mismatches(self.workloads[one], self.workloads[other], self._tolerance)
@@ -65,7 +76,7 @@ class Pairing:
     def _find_matches(self, repeats: Repeats) -> list[Repeats]:
         if same_series := [twin for twin in self._twins[repeats] if not self._gaps(repeats, twin)]:
             return same_series
-        matches = [other for other in self._others[repeats] if not self._gaps(repeats, other)]
+        matches = [other for other in self._near(repeats) if not self._gaps(repeats, other)]
         # Runs that state nothing of their workload have no more in common than their names.
         anonymous = self.workloads[repeats] and not plain(self.workloads[repeats])
         return [match for match in matches if _leaf(match) == _leaf(repeats)] if anonymous else matches

@@ -12,6 +12,8 @@ from benchtrail.record import Record, series_title
 
 # Runs of a series whose measured load lies further apart than this are no repeats of each other.
 _APART = 1.2
+# A series whose load is different in every run would otherwise cost time and memory without bound.
+NEWEST_LOADS = 16
 _MEASURES = tuple(MEASURED_AS.values())
 
 SeriesKey = tuple[str, frozenset[tuple[str, str]]]
@@ -38,9 +40,10 @@ class Repeats:
         return series_title(self.benchmark, {key: text for key, text in self.settings.items() if key != "benchmark"})
 
     def takes(self, loads: list[float]) -> bool:
-        return loads == self._loads or all(
-            mine <= theirs * _APART and theirs <= mine * _APART for mine, theirs in zip(self._loads, loads, strict=True)
-        )
+        for mine, theirs in zip(self._loads, loads, strict=True):
+            if mine > theirs * _APART or theirs > mine * _APART:
+                return False
+        return True
 
     def add(self, record: Record, loads: list[float], keep: int | None) -> None:
         self._seen += 1
@@ -89,10 +92,13 @@ class Gathered:
             siblings = found.setdefault((series, *map(record.context.get, keys)), [])
             for repeats in siblings:
                 if repeats.takes(loads):
+                    siblings.remove(repeats)
                     break
             else:
                 context = {key: record.context[key] for key in keys if key in record.context}
-                siblings.append(repeats := Repeats(record, context, metrics, loads))
+                repeats = Repeats(record, context, metrics, loads)
+                del siblings[NEWEST_LOADS - 1 :]
+            siblings.insert(0, repeats)
             repeats.add(record, loads, keep)
         self.repeats = [repeats for siblings in found.values() for repeats in siblings]
 
