@@ -150,7 +150,7 @@ def test_a_candidate_that_crashed_is_named():
     crash = make_record(benchmark="vllm-serve", status="failed", dimensions={"name": "big"}, metrics={})
     before = [run("big", 9, concurrency="512"), run("mid", 5, concurrency="64"), run("small", 1, concurrency="1")]
     result = compare(before, [crash, run("small", 1, concurrency="1")])
-    assert [lone.cause for lone in result.unpaired] == ["failed", "no partner"]
+    assert [lone.cause for lone in result.unpaired] == ["failed", "no partner", "no complete run"]
 
 
 def test_empty_and_overlapping_selections_are_refused():

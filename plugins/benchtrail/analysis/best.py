@@ -9,7 +9,6 @@ from msgspec import Struct
 from benchtrail.analysis.limits import Limit
 from benchtrail.analysis.repeats import Gathered, Repeats, require_stated
 from benchtrail.analysis.workloads import (
-    LENGTH_TOLERANCE,
     LENGTHS,
     LOADS,
     Workload,
@@ -23,6 +22,8 @@ from benchtrail.record import Record
 
 # A configuration is judged as it is now: by those of its newest runs that ran on its newest version.
 NEWEST_RUNS = 10
+# The points of a sweep each draw their own prompts, and real ones come out over 5% apart.
+LENGTH_TOLERANCE = 0.1
 
 _SYSTEM, _PER_GPU = "output_tokens_per_s", "output_tokens_per_s_per_gpu"
 _POOLED_DECODE, _POOLED_PER_USER = "pooled_decode_speed_tokens_per_s", "pooled_output_tokens_per_s_per_user"

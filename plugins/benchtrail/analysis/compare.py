@@ -1,7 +1,7 @@
 """Compares two selections of runs, workload by workload."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from math import exp
 from statistics import median
 from typing import Literal
@@ -12,18 +12,12 @@ from benchtrail.analysis.limits import known_metric
 from benchtrail.analysis.pairing import Cause, Pairing, differences
 from benchtrail.analysis.ratios import Estimate
 from benchtrail.analysis.repeats import Gathered, Repeats, SeriesKey, require_stated
-from benchtrail.analysis.workloads import (
-    LENGTH_TOLERANCE,
-    LENGTHS,
-    LOADS,
-    Workload,
-    plain,
-    workload_keys,
-    workload_order,
-)
+from benchtrail.analysis.workloads import LENGTHS, LOADS, Workload, plain, workload_keys, workload_order
 from benchtrail.errors import BenchtrailError
 from benchtrail.metrics import describe
-from benchtrail.record import Record
+from benchtrail.record import Record, series_title
+
+LENGTH_TOLERANCE = 0.05
 
 # Of each family, the first that both partners measured.
 _HEADLINES = (
@@ -143,6 +137,7 @@ def compare(
     for new in after.repeats:
         if new not in pairing.partners:
             unpaired.append(Unpaired("candidate", side(new), *pairing.explain(new)))
+    unpaired += [*_never_complete("baseline", before), *_never_complete("candidate", after)]
     pairs.sort(key=lambda pair: (workload_order(pair.baseline.workload, keys), pair.baseline.title))
     return Comparison(pairs, [_mean(name, estimates[name]) for name in names if name in estimates], unpaired)
 
@@ -155,6 +150,18 @@ def _gather(name: SideName, records: Iterable[Record], metrics: Sequence[str], o
     if not gathered.repeats and not (name == "candidate" and gathered.failing):
         raise BenchtrailError(f"the {name} has no complete run that measured any of {', '.join(metrics)}")
     return gathered
+
+
+def _never_complete(name: SideName, gathered: Gathered) -> Iterator[Unpaired]:
+    # By name, since a crash prints few settings.
+    by_name = defaultdict(list)
+    for repeats in gathered.repeats:
+        by_name[repeats.benchmark, repeats.dimensions.get("name")].append(repeats.dimensions.items())
+    for (benchmark, settings), runs in gathered.failing.items():
+        dimensions = dict(sorted(settings))
+        if not any(settings <= others for others in by_name[benchmark, dimensions.get("name")]):
+            series = Side(series_title(benchmark, dimensions), benchmark, dimensions, {}, runs)
+            yield Unpaired(name, series, "no complete run", "its runs failed, or lost over 1% of their requests")
 
 
 def _ratios(old: Repeats, new: Repeats, families: Iterable[Sequence[str]]) -> list[tuple[PairRatio, Estimate]]:

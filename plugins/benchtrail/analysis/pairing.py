@@ -8,7 +8,7 @@ from typing import Literal
 from benchtrail.analysis.repeats import Repeats
 from benchtrail.analysis.workloads import mismatches, plain, spell
 
-Cause = Literal["no partner", "ambiguous", "failed", "no common metric"]
+Cause = Literal["no partner", "ambiguous", "failed", "no complete run", "no common metric"]
 
 
 class Pairing:

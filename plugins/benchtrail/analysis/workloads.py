@@ -22,7 +22,6 @@ MEASURED_AS = {
     "output_length": "output_tokens_mean",
     "concurrency": "concurrency_mean",
 }
-LENGTH_TOLERANCE = 0.05
 # The mean in flight lies below the client's limit, since a run ramps up and drains.
 _CONCURRENCY_TOLERANCE = 0.2
 

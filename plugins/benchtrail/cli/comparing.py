@@ -10,7 +10,7 @@ from typer import Exit, Option
 from benchtrail.analysis import best as ranking
 from benchtrail.analysis import compare as comparison
 from benchtrail.analysis.limits import parse_limits
-from benchtrail.analysis.workloads import LENGTH_TOLERANCE, workload_title
+from benchtrail.analysis.workloads import workload_title
 from benchtrail.cli.options import AsJson, Since, StoreUrl, Until, Where
 from benchtrail.cli.tables import figure, print_markdown
 from benchtrail.cli.terminal import harmless, print_json, print_table, say
@@ -20,7 +20,6 @@ from benchtrail.store import Selection, Store
 On = Annotated[list[str] | None, Option(help="A dimension or context to count as part of the workload. Repeatable.")]
 Ignore = Annotated[list[str] | None, Option(help="A part of the workload to leave out, such as model. Repeatable.")]
 Tolerance = Annotated[str, Option(metavar="PERCENT", help="How far the lengths of one workload may differ.")]
-_TOLERANCE = f"{LENGTH_TOLERANCE:.0%}"
 
 
 def compare(
@@ -35,7 +34,7 @@ def compare(
     ] = None,
     on: On = None,
     ignore: Ignore = None,
-    tolerance: Tolerance = _TOLERANCE,
+    tolerance: Tolerance = f"{comparison.LENGTH_TOLERANCE:.0%}",
     where: Where = None,
     since: Since = None,
     until: Until = None,
@@ -75,7 +74,7 @@ def best(
     everything: Annotated[bool, Option("--all", help="List every configuration, and why it was rejected.")] = False,
     on: On = None,
     ignore: Ignore = None,
-    tolerance: Tolerance = _TOLERANCE,
+    tolerance: Tolerance = f"{ranking.LENGTH_TOLERANCE:.0%}",
     where: Where = None,
     since: Since = None,
     until: Until = None,
