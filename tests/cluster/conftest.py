@@ -64,8 +64,8 @@ class Cluster:
             "AWS_EC2_METADATA_DISABLED": "true",
         }
 
-    def start(self, service, *options):
-        with (self.folder / f"{service}.log").open("ab") as log:
+    def start(self, service, *options, name=None):
+        with (self.folder / f"{name or service}.log").open("ab") as log:
             command = ["airflow", *self.services[service]["command"], *options]
             process = subprocess.Popen(command, env=self.environment(service), cwd=self.folder, stdout=log, stderr=log)
         self._stack.callback(stop, [process])
@@ -74,7 +74,7 @@ class Cluster:
     def add_worker(self):
         name = f"worker{len(self.workers)}"
         options = ["--skip-serve-logs", "-H", f"{name}@localhost", "--pid", self.folder / f"{name}.pid"]
-        self.workers.append(self.start("worker", *options))
+        self.workers.append(self.start("worker", *options, name=name))
 
     def up(self):
         # Compose prints a literal dollar sign doubled.

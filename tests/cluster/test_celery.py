@@ -3,7 +3,6 @@
 import gzip
 import json
 import os
-import re
 from contextlib import suppress
 
 import psutil
@@ -47,14 +46,13 @@ def test_page_is_served_under_the_fab_auth_manager(cluster):
 
 
 def test_large_scan_is_shared_by_both_workers(cluster):
-    log = cluster.folder / "worker.log"
-    logged = log.stat().st_size
     write_logs(cluster.scratch / "large", 1200, first=0)
     run = cluster.api.trigger("benchtrail_ingest", subfolder="large")
     assert cluster.api.outcome(run) == "success"
-    assert [task["task_id"] for task in cluster.api.tasks(run)].count("ingest") == 3
     assert cluster.api.result(run, "totals")["added"] == cluster.api.result(run, "export")["records"] == 1200
-    assert len(set(re.findall(rb"supervisor_pid=(\d+)", log.read_bytes()[logged:]))) == 2
+    shards = [task["id"] for task in cluster.api.tasks(run) if task["task_id"] == "ingest"]
+    logs = [path.read_text() for path in cluster.folder.glob("worker*.log")]
+    assert (len(shards), [any(shard in log for shard in shards) for log in logs]) == (3, [True, True])
 
 
 def test_sensor_waits_in_the_triggerer(cluster):

@@ -145,20 +145,23 @@ def test_time_is_the_stamp_of_the_report():
 
 
 @pytest.mark.parametrize(
-    ("ending", "cause"),
+    ("lead", "cause"),
     [
-        ("[06/02/2026-03:50:00] [TRT-LLM] [RANK 1] [E] Executor worker died during initialization.", "Executor worker died during initialization."),
-        ('Traceback (most recent call last):\n  File "x.py", line 1\n    raise ValueError("a")\nValueError: bad dataset', "ValueError: bad dataset"),
-        ("MPI_ABORT was invoked on rank 0\ntorch.OutOfMemoryError: CUDA out of memory.", "torch.OutOfMemoryError: CUDA out of memory."),
-        (" 1: [host:1:0:1] Caught signal 7 (Bus error)", "[host:1:0:1] Caught signal 7 (Bus error)"),
-        ("slurmstepd: error: *** JOB 7 CANCELLED AT 03:50 DUE TO TIME LIMIT ***", "slurmstepd: error: *** JOB 7 CANCELLED AT 03:50 DUE TO TIME LIMIT ***"),
-        ("Keyboard interrupt, exiting benchmark...", "Keyboard interrupt, exiting benchmark..."),
-        ("Error during benchmarking: refused --api-key abc123", "Error during benchmarking: refused --api-key ***"),
+        ("[06/02/2026-03:50:00] [TRT-LLM] [RANK 1] [E] ", "Executor worker died during initialization."),
+        ('Traceback (most recent call last):\n  File "x.py"\n    raise ValueError("a")\n', "ValueError: bad dataset"),
+        ("MPI_ABORT was invoked on rank 0\n", "torch.OutOfMemoryError: CUDA out of memory."),
+        (" 1: ", "[host:1:0:1] Caught signal 7 (Bus error)"),
+        ("", "slurmstepd: error: *** JOB 7 CANCELLED AT 03:50 DUE TO TIME LIMIT ***"),
+        ("", "Keyboard interrupt, exiting benchmark..."),
     ],
-)  # fmt: skip
-def test_a_crash_names_its_cause(ending, cause):
-    run = only_run(RUN.start() + RUN.dataset() + ending + "\nBenchmark completed successfully\n")
+)
+def test_a_crash_names_its_cause(lead, cause):
+    run = only_run(RUN.start() + RUN.dataset() + lead + cause + "\nBenchmark completed successfully\n")
     assert (run.status, run.error, run.metrics, run.context["version"]) == ("failed", cause, {}, "0.20.0")
+
+
+def test_a_key_in_the_cause_is_masked():
+    assert only_run(RUN.crash("refused --api-key abc123")).error.endswith("refused --api-key ***")
 
 
 def test_only_a_report_proves_success():

@@ -62,7 +62,8 @@ class Reconciler:
         self._tally.known += len(found) - len(fresh)
         if not found:
             return
-        if not self._store.record_files.names() and len({candidate.form for candidate in found}) == 1:
+        forms = {candidate.form for candidate in found}
+        if not self._store.record_files.names() and len(forms) == 1:
             # With nothing to hold them against, a database need not even be loaded.
             self._write(list(fresh.values()), [])
             return
@@ -77,7 +78,8 @@ class Reconciler:
             self._tally.revised += len(revised)
             self._tally.known += len(again) - len(revised)
             rewritten = revised + [run for run in again if run.id in grown and run not in revised]
-            if batch := self._write([run for run in fresh.values() if run.id not in known], rewritten):
+            batch = self._write([run for run in fresh.values() if run.id not in known], rewritten)
+            if batch and len(forms | lookup.forms()) > 1:
                 for status, count in lookup.new_twins(self._store.record_files, batch).items():
                     self._tally.count_runs(status, -count)
                     self._tally.known += count

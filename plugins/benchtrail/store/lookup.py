@@ -19,6 +19,9 @@ class Lookup:
         rows = self._sql.execute("SELECT id FROM observations WHERE id IN (FROM wanted)").fetchall()
         return {id_ for (id_,) in rows}
 
+    def forms(self) -> set[str]:
+        return {form for (form,) in self._sql.execute("SELECT DISTINCT form FROM observations").fetchall()}
+
     def readings(self, ids: Sequence[str]) -> dict[str, Observation]:
         """Return the reading that counts for each of these runs."""
         if not ids:
