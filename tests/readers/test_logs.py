@@ -53,6 +53,8 @@ SAVED_AS = {
     "double spaced": each_line("{line}\n\n"),
     "colours": each_line("\x1b[32;1m{line}\x1b[0m\n"),
     "crlf": each_line("{line}\r\n"),
+    "bare carriage returns": lambda text: text.replace("\n", "\r"),
+    "no-break spaces": lambda text: text.replace(" ", "\xa0"),
     "progress bar": lambda text: "\r 50%|██  | 1/2\r" + text,
     "bom": lambda text: "\ufeff" + text,
     "cut character": lambda text: "█".encode()[:2] + b"\n" + text.encode() + "█".encode()[:1],

@@ -105,6 +105,11 @@ def test_published_copies_with_placeholders_or_bare_titles():
     assert only_run(RUN.layout_c().replace("\n= ", "\n")).metrics == only_run(RUN.layout_c()).metrics
 
 
+@pytest.mark.parametrize("figure", ["nan", "inf"])
+def test_a_headline_that_is_no_number_is_no_complete_run(figure):
+    assert only_run(RUN.layout_c().replace("2560.0000", figure)).status == "incomplete"
+
+
 def test_unknown_label_is_kept_inside_a_report_but_not_after_it():
     report = RUN.layout_b().replace("Total Latency", "Latency p99 (ms): 7.5\nTotal Latency") + "Elapsed: 12\n"
     metrics = only_run(report).metrics

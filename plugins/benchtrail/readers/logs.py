@@ -159,5 +159,8 @@ def _windows(chunks: Iterable[bytes]) -> Iterator[tuple[bytes, int, int, bool]]:
         if unbroken > MAX_LINE_BYTES:
             yield window, start, len(window), True
             raise UnreadableError(f"a line is longer than the limit of {MAX_LINE_BYTES >> 20} MB")
-        window += chunk
+        # Text that was copied from a web page has no-break spaces.
+        window += chunk.replace(b"\xc2\xa0", b" ") if b"\xc2" in chunk else chunk
+    if not start and b"\n" not in window:
+        window = window.replace(b"\r", b"\n")  # Beside real line ends, these only redraw progress bars.
     yield window, start, len(window), True

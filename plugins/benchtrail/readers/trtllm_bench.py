@@ -178,7 +178,7 @@ def make_run(settings: dict[str, str], metrics: dict[str, float]) -> Run:
             if name in metrics and isclose(metrics[name], ratio, rel_tol=2e-5):
                 metrics[pooled] = metrics.pop(name)
     headline = fingerprint(metrics, *_HEADLINE)
-    status: Status = "complete" if headline else "incomplete"
+    status: Status = "complete" if headline and "n" not in headline else "incomplete"  # nan, inf
     return Run(BENCHMARK, dimensions.copy(), context.copy(), metrics, status, fingerprint=headline)
 
 

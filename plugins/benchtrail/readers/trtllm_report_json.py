@@ -5,6 +5,7 @@ from typing import Any
 
 from benchtrail.metrics import name_from_label, statistic
 from benchtrail.readers.kinds import JsonReader
+from benchtrail.readers.labels import spell
 from benchtrail.readers.run import Run
 from benchtrail.readers.trtllm_bench import make_run
 
@@ -99,13 +100,13 @@ def _statistic_name(block: str, spelling: str) -> str:
 
 def _settings(report: dict[str, Any]) -> dict[str, str]:
     settings = {
-        name: str(value)
+        name: spell(value)
         for section, names in _SETTINGS.items()
         for key, name in names.items()
         if (value := (report.get(section) or {}).get(key)) is not None
     }
-    backend = str(report["engine"].get("backend")).lower()
-    settings["backend"] = {"trt": "tensorrt", "none": ""}.get(backend, backend)
+    backend = spell(report["engine"].get("backend")).lower()
+    settings["backend"] = "tensorrt" if backend == "trt" else backend
     if (share := report["world_info"].get("kv_cache_percentage")) is not None:
         # A percent in 0.20 and a fraction later. Nobody gives the cache 1% or less.
         settings["kv_cache_percent"] = f"{share * 100 if share <= 1 else share:.2f}"

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
+from math import isfinite
 
 from benchtrail.metrics import name_from_label, statistic
 from benchtrail.readers.kinds import LogReader, TableReader
@@ -137,7 +138,7 @@ def _manager_name(label: str) -> str:
 
 
 def _manager_run(figures: dict[str, float]) -> Run:
-    metrics = {_manager_name(label): value for label, value in figures.items()}
+    metrics = {_manager_name(label): value for label, value in figures.items() if isfinite(value)}
     run = Run("trtllm-gpt-manager", metrics=metrics, text=repr(figures).encode())
     if "duration_ms" in metrics:
         metrics["duration_s"] = round(metrics.pop("duration_ms") / 1000, 10)
