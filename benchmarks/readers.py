@@ -1,6 +1,6 @@
 """Each reader beside the least that any program must do with the same files.
 
-python -m benchmarks.readers [WORD]    # only the jobs whose name holds WORD
+python -m benchmarks.readers [WORD...]    # only the jobs whose name holds one of them
 
 For JSON that is a `json.load` loop, for CSV a `csv.reader` loop, and for logs a loop over the lines. `read` is the
 reader alone, in this process; `parse` is the whole command, which also starts up, names and writes each record.
@@ -123,6 +123,6 @@ def compare(job: str, folder: Path) -> None:
 
 if __name__ == "__main__":
     for job in JOBS:
-        if "".join(sys.argv[1:]) in job:
+        if any(word in job for word in sys.argv[1:] or [""]):
             with TemporaryDirectory() as scratch:
                 compare(job, Path(scratch))

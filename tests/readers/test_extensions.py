@@ -7,7 +7,8 @@ import pytest
 
 import benchtrail
 from benchtrail import BenchtrailError
-from benchtrail.readers.registry import load_readers
+from benchtrail.readers import Run, TableReader
+from benchtrail.readers.registry import Readers, load_readers
 from tests.support import REPOSITORY, reading_of, write
 
 PAGE = (REPOSITORY / "docs" / "readers.md").read_text()
@@ -84,6 +85,12 @@ def test_another_package_adds_a_reader(cli, package, scratch):
     write(scratch / "a.log", "warming up\nACME RESULT model=net p99=12.5ms\n")
     record = json.loads(cli("parse", scratch).stdout)
     assert (record["benchmark"], record["metrics"]) == ("acme", {"latency_p99_ms": 12.5})
+
+
+def test_runs_of_a_reader_that_sets_no_text_stay_apart():
+    reader = TableReader("p99", lambda table: (Run("acme", {"x": row.cells["x"]}) for row in table.records()))
+    first, second = reading_of("x,p99\na,1\nb,2\n", Readers([reader])).runs
+    assert first.text != second.text
 
 
 def test_a_broken_reader_is_named(cli, package, scratch):

@@ -67,6 +67,8 @@ def settle(run: Run) -> Run:
         run.metrics = {name: metrics[name] for name in _COUNTS if name in metrics}
     elif run.status == "complete" and done and failed > _PARTIAL_ABOVE * (done + failed):
         run.status, run.error = "partial", f"{failed:.0f} of {done + failed:.0f} requests failed"
+    if not run.text:  # Otherwise all runs of a reader that sets none would share one id.
+        run.text = repr((run.benchmark, run.time, run.dimensions, run.metrics)).encode()
     if run.error:
         run.error = redact(run.error)[:500]
     return run
