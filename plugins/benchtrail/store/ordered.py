@@ -33,6 +33,11 @@ _LINE = f"""encode(concat(
 def sorted_piles(database: "Database", selection: Selection, files: ExitStack) -> list[IO[bytes]]:
     condition, parameters = selection.sql()
     database.sql.execute(f"SELECT {_LINE} FROM history WHERE {condition}", parameters)
+    return pile_up(database, files)
+
+
+def pile_up(database: "Database", files: ExitStack) -> list[IO[bytes]]:
+    """Sort the lines of the query under way into files, for `heapq.merge`."""
     piles: list[IO[bytes]] = []
     while lines := [line for (line,) in database.sql.fetchmany(PILE_ROWS)]:
         lines.sort()
