@@ -29,21 +29,26 @@ def _icon(color: str) -> str:
     return f"data:image/svg+xml,{quote(svg)}"
 
 
-_ICONS: Any = {"icon": _icon("#1c2f4a"), "icon_dark_mode": _icon("#e8eef6")}
-
-
 class BenchtrailPlugin(AirflowPlugin):
     name = "benchtrail"
     fastapi_apps = [{"app": LazyPage(), "url_prefix": "/benchtrail", "name": "Benchmarks"}]  # noqa: RUF012
     # The addresses are relative, so that they hold under any `base_url`.
     external_views = [  # noqa: RUF012
-        {"name": "Benchmarks", "href": "benchtrail/", "url_route": PAGE_ROUTE, "destination": "nav", **_ICONS},
+        {
+            "name": "Benchmarks",
+            "href": "benchtrail/",
+            "url_route": PAGE_ROUTE,
+            "destination": "nav",
+            "icon": _icon("#1c2f4a"),
+            "icon_dark_mode": _icon("#e8eef6"),
+        },
         {
             "name": "Benchmarks",
             "href": "benchtrail/added?dag={DAG_ID}&run={RUN_ID}",
             "url_route": RUN_TAB_ROUTE,
             "destination": "dag_run",
             "applies_to": {"dag.tags.name": ["benchtrail"]},  # Before 3.4, every DAG has the tab.
-            **_ICONS,
+            "icon": _icon("#1c2f4a"),
+            "icon_dark_mode": _icon("#e8eef6"),
         },
     ]

@@ -1,6 +1,6 @@
 """What an index knows of every series without reading a run."""
 
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from datetime import datetime
 
 from msgspec import Struct
@@ -14,12 +14,23 @@ HEADLINES = {
     "TPOT": ("tpot_p50_ms", "tpot_mean_ms"),
     "Latency": ("latency_p50_ms", "latency_mean_ms"),
 }
+# Where one column holds several metrics, these are the units that tell them apart.
+SHORT_UNITS = {
+    "total_tokens_per_s": "total tok/s",
+    "generation_tokens_per_s": "decode tok/s",
+    **{f"{family}_mean_ms": "ms mean" for family in ("ttft", "tpot", "latency")},
+}
 
 
 def headlines(measured: Container[str]) -> dict[str, str]:
     """Return {family: metric}."""
     found = {family: [name for name in names if name in measured] for family, names in HEADLINES.items()}
     return {family: names[0] for family, names in found.items() if names}
+
+
+def varying(dimensions: Sequence[dict[str, str]]) -> set[str]:
+    """Return the keys on which these differ."""
+    return {key for other in dimensions[1:] for key, _ in other.items() ^ dimensions[0].items()}
 
 
 class Key(Struct, frozen=True):

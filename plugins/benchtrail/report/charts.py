@@ -1,6 +1,7 @@
 """Lays charts out. The templates draw them as SVG, in which every point is a link that a keyboard can reach."""
 
 import math
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
@@ -16,6 +17,7 @@ LEFT, RIGHT, TOP, BOTTOM = 58, WIDTH - 14, 24, HEIGHT - 36
 FRONT_BOTTOM = 290
 _CHARACTER = 6.5  # the width of one, in a label
 _MOST_BOUNDARIES = 40
+_LARGEST = sys.float_info.max
 
 
 class Scale:
@@ -29,7 +31,7 @@ class Scale:
 
     def ticks(self) -> list[tuple[float, str]]:
         """About four round figures, each with its place."""
-        rough = min(max(self.high / 4 - self.low / 4, 1e-12), 1e300)
+        rough = max(self.high / 4 - self.low / 4, 1e-12)
         power = 10.0 ** math.floor(math.log10(rough))
         step = next(size * power for size in (1, 2, 5, 10) if size * power >= 0.8 * rough)
         decimals = max(0, -math.floor(math.log10(step) + 1e-9))
@@ -41,7 +43,7 @@ def around(values: Sequence[float], start: float, end: float) -> Scale:
     """Span at least a tenth of the level, so that noise does not look like an earthquake."""
     low, high = min(values), max(values)
     margin = max(high / 10 - low / 10, abs(high) / 20 - (high / 2 - low / 2)) or 1
-    return Scale(max(low - margin, min(low, 0)), min(high + margin, 1.7e308), start, end)
+    return Scale(max(low - margin, 0 if low >= 0 else -_LARGEST), min(high + margin, _LARGEST), start, end)
 
 
 def line(points: Sequence[tuple[float, float | None]], x: Scale, y: Scale) -> str:

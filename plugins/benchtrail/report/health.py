@@ -8,10 +8,8 @@ from benchtrail.report.index import Index
 from benchtrail.report.view import Page, View
 from benchtrail.store import Selection, Store
 from benchtrail.store.folder import Folder
-from benchtrail.store.selection import Condition
 
 _ROWS = 20
-_UNSUCCESSFUL = Selection((Condition("status", "complete", negated=True),))
 _MERGES = "tuning-merge"
 
 
@@ -47,7 +45,7 @@ def health(index: Index, store: Store, files: list[PassedOver], pages: dict[str,
     merges = [key for key in index.catalog.keys if key.benchmark == _MERGES]
     decisions = store.decisions()[::-1]
     totals = {
-        "runs": sum(statuses.values()) - statuses.get("complete", 0),
+        "runs": index.count_setbacks(),
         "files": len(files),
         "merges": sum(key.complete for key in merges),
         "decisions": len(decisions),
@@ -56,7 +54,7 @@ def health(index: Index, store: Store, files: list[PassedOver], pages: dict[str,
     facts = {
         "statuses": statuses,
         "outcomes": Counter(file.outcome for file in files),
-        "runs": index.newest(_UNSUCCESSFUL, count=rows, skip=paging["runs"].skip),
+        "runs": index.setbacks(count=rows, skip=paging["runs"].skip),
         "files": paging["files"].of(files),
         "merges": index.newest(Selection(), merges, count=rows, skip=paging["merges"].skip),
         "decisions": paging["decisions"].of(decisions),

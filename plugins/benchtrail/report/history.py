@@ -1,10 +1,13 @@
 """The views of the history: all series, one series, one run, and what one DAG run added."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable
+from datetime import datetime
+from itertools import islice, zip_longest
 from typing import Any
 
-from benchtrail.analysis.findings import VERDICTS, Event, SeriesVerdict
+from benchtrail.analysis.findings import VERDICTS, Event, Finding, SeriesVerdict
 from benchtrail.analysis.series import series_id
 from benchtrail.errors import BenchtrailError
 from benchtrail.metrics import describe
@@ -40,7 +43,8 @@ def _figure_of(family: str) -> Callable[[Entry], float | None]:
 
 
 SORTS: dict[str, Callable[[Entry], Any]] = {
-    "verdict": lambda entry: VERDICTS.index(entry.verdict.verdict),
+    # A series with a history says more than one without.
+    "verdict": lambda entry: 9 if entry.verdict.verdict == "too few runs" else VERDICTS.index(entry.verdict.verdict),
     "series": lambda entry: entry.verdict.dimensions.get("name", entry.verdict.title).lower(),
     "change": lambda entry: harm(entry.verdict),
     "runs": lambda entry: entry.verdict.runs,
@@ -69,11 +73,10 @@ def overview(
     having = sorted((entry for entry in entries if value_of(entry) is not None), key=value_of, reverse="-" in sort)
     ordered = having + [entry for entry in entries if value_of(entry) is None]
     findings = [(entry, finding) for entry in entries for finding in entry.verdict.findings if finding.open]
-    findings.sort(key=lambda pair: (pair[1].kind != "regression", -pair[1].events[-1].first.time.timestamp()))
     paging = Page(len(ordered), page, rows)
     facts = {
         "counts": Counter(entry.verdict.verdict for entry in found),
-        "findings": findings[:_CARDS],
+        "findings": _cards(findings),
         "open": len(findings),
         "families": [family for family in HEADLINES if any(family in entry.latest for entry in entries)],
         "entries": paging.of(ordered),
@@ -83,6 +86,22 @@ def overview(
         "sort": sort,
     }
     return View("overview", "Overview", facts, {"q": words, "verdict": verdict})
+
+
+def _cards(findings: list[tuple[Entry, Finding]]) -> list[tuple[Entry, Finding, Event]]:
+    """Choose the largest regressions and the newest of the other kinds, in turn, so that no kind hides another."""
+
+    def weight(event: Event) -> tuple[float, datetime]:
+        size = event.shifts[0].size if event.shifts else 0
+        return math.inf if size is None else abs(size), event.first.time
+
+    kinds: dict[str, list[tuple[Entry, Finding, Event]]] = {"regression": []}
+    for entry, finding in findings:
+        event = max((event for event in finding.events if not event.accepted), key=weight)
+        kinds.setdefault(finding.kind, []).append((entry, finding, event))
+    turns = zip_longest(*(sorted(cards, key=lambda card: weight(card[2]), reverse=True) for cards in kinds.values()))
+    chosen = [card for turn in islice(turns, _CARDS) for card in turn if card][:_CARDS]
+    return sorted(chosen, key=lambda card: list(kinds).index(card[1].kind))
 
 
 def key_of(index: Index, id_: str) -> Key:
@@ -123,7 +142,7 @@ def series(index: Index, id_: str, metric: str = "", page: int = 1, size: int = 
         "columns": columns,
         "metric": metric,
         "measured": sorted(measured),
-        "charts": [charts.history(name, runs[::-1], changes) for name in charted],
+        "charts": [charts.history(name, runs[::-1], changes) for name in charted if len(runs) > 1],
     }
     return View("series", key.dimensions.get("name", key.benchmark), facts, {"series": id_})
 

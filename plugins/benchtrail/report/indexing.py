@@ -1,12 +1,14 @@
 """Builds an index: the verdicts of a store, and its history in a Parquet file that is sorted by series."""
 
+import heapq
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import ExitStack
 from copy import copy
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
@@ -18,11 +20,11 @@ from benchtrail.report.catalog import Catalog, Entry, Key, headlines
 from benchtrail.store import Selection, Store
 from benchtrail.store.database import Database, file_list, literal
 from benchtrail.store.folder import Folder
+from benchtrail.store.ordered import pile_up
 from benchtrail.store.store import RECORD_COLUMNS
 
 TREND_RUNS = 30
 _MEMORY_MB = 128
-_PILE_RUNS = 8192
 
 
 class _Pinned(Folder):
@@ -41,7 +43,7 @@ def build(store: Store, selection: Selection, runs_file: Path) -> Catalog:
     store, checked = copy(store), datetime.now(UTC)
     store.record_files, store.decision_files = _Pinned(store.record_files), _Pinned(store.decision_files)
     entries = [_entry(series, verdict) for series, verdict in judge_each(store, selection)]
-    entries.sort(key=lambda entry: (VERDICTS.index(entry.verdict.verdict), entry.verdict.title))
+    entries.sort(key=lambda entry: (VERDICTS.index(entry.verdict.verdict), _naturally(entry.verdict.title)))
     with store.history(_MEMORY_MB) as database:
         condition, parameters = msgspec.structs.replace(selection, with_excluded=True).sql()
         keys = _number_series(database, condition, parameters)
@@ -62,6 +64,11 @@ def build(store: Store, selection: Selection, runs_file: Path) -> Catalog:
     )
 
 
+def _naturally(title: str) -> str:
+    """Let c8 sort before c32."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(12), title)
+
+
 def _entry(series: Series, verdict: SeriesVerdict) -> Entry:
     newest = {name: float(values[-1]) for name, values in series.metrics.items() if not math.isnan(values[-1])}
     latest = {family: (name, newest[name]) for family, name in headlines(newest).items()}
@@ -76,46 +83,37 @@ def _entry(series: Series, verdict: SeriesVerdict) -> Entry:
 def _number_series(database: Database, condition: str, parameters: list[object]) -> list[Key]:
     """Define the table `numbered`. The series of one model lie together, so that a view of it reads little else."""
     listed = database.sql.execute(
-        f"""SELECT benchmark, dimensions, count(*) FILTER (status = 'complete' AND excluded IS NULL), count(*),
+        f"""SELECT benchmark, dimensions, count(*) FILTER (status = 'complete' AND excluded IS NULL),
             bool_and(status IN ('failed', 'incomplete'))
         FROM history WHERE {condition} GROUP BY ALL""",
         parameters,
     ).fetchall()
     found = sorted(
-        (not complete, model_name(msgspec.json.decode(text).get("model", "")), benchmark, text, complete, *rest)
-        for benchmark, text, complete, *rest in listed
+        (not complete, model_name(msgspec.json.decode(text).get("model", "")), benchmark, text, complete, crashes)
+        for benchmark, text, complete, crashes in listed
     )
-    keys, rows, before = [], [], 0
-    for number, (_, model, benchmark, text, complete, runs, crashes) in enumerate(found):
+    keys, rows = [], []
+    for number, (_, model, benchmark, text, complete, crashes) in enumerate(found):
         dimensions = msgspec.json.decode(text)
         keys.append(Key(number, series_id(benchmark, dimensions), benchmark, dimensions, model, complete, crashes))
-        pile = before // _PILE_RUNS
-        rows.append({"series": number, "pile": pile, "model": model, "benchmark": benchmark, "dimensions": text})
-        before += runs
-    shape = "STRUCT(series INTEGER, pile INTEGER, model VARCHAR, benchmark VARCHAR, dimensions VARCHAR)[]"
+        rows.append({"series": number, "model": model, "benchmark": benchmark, "dimensions": text})
+    shape = "STRUCT(series INTEGER, model VARCHAR, benchmark VARCHAR, dimensions VARCHAR)[]"
     table = literal(msgspec.json.encode(rows).decode())
     database.sql.execute(f"CREATE TEMP TABLE numbered AS SELECT unnest({table}::JSON::{shape}, max_depth := 2)")
     return keys
 
 
 def _write_runs(database: Database, condition: str, parameters: list[object], runs_file: Path) -> None:
-    """DuckDB cannot sort a million records in this little memory. So they are dealt into piles, each sorted alone."""
+    """DuckDB cannot sort a million records in this little memory. So they are sorted as lines of JSON."""
     runs = f"(FROM history WHERE {condition}) JOIN numbered USING (benchmark, dimensions)"
     fields = f"series, {RECORD_COLUMNS}, excluded"
     columns = database.sql.execute(f"DESCRIBE SELECT {fields} FROM {runs}", parameters).fetchall()
     order = "printf('%09d %s %s %012d', series, strftime(time, '%Y%m%d%H%M%S%f'), path, line)"
     database.sql.execute(
-        f"SELECT pile, encode(to_json(struct_pack(sorts_by := {order}, {fields})) || chr(10)) FROM {runs}", parameters
+        f"SELECT encode(to_json(struct_pack(sorts_by := {order}, {fields})) || chr(10)) FROM {runs}", parameters
     )
-    while rows := database.sql.fetchmany(_PILE_RUNS // 2):
-        for pile, lines in _grouped(rows).items():
-            with (database.folder / f"{pile:09d}.pile").open("ab") as file:
-                file.writelines(lines)
-    with (ordered := database.folder / "ordered.jsonl").open("wb") as file:
-        for path in sorted(database.folder.glob("*.pile")):
-            with path.open("rb") as lines_of_pile:
-                file.writelines(sorted(lines_of_pile))
-            path.unlink()
+    with ExitStack() as files, (ordered := database.folder / "ordered.jsonl").open("wb") as file:
+        file.writelines(heapq.merge(*pile_up(database, files)))
     types = ", ".join(f"'{name}': '{kind}'" for name, kind, *_ in columns)
     source = f"read_json({file_list([str(ordered)])}, columns={{{types}}}, hive_partitioning=false)"
     options = "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, ROW_GROUP_SIZE 4096"
@@ -124,7 +122,7 @@ def _write_runs(database: Database, condition: str, parameters: list[object], ru
     )
 
 
-def _grouped(pairs: Iterable[tuple[Any, ...]]) -> dict[Any, list[Any]]:
+def _grouped(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
     groups = defaultdict(list)
     for key, value in pairs:
         groups[key].append(value)

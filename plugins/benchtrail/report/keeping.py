@@ -1,9 +1,9 @@
 """Keeps an index of a store up to date, and shares it through the store's folder `index`, which is derived."""
 
+import math
 import shutil
 import threading
 import time
-from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -15,7 +15,7 @@ import msgspec
 
 from benchtrail.files import publishing
 from benchtrail.report.catalog import Catalog
-from benchtrail.report.index import Index, runs_file
+from benchtrail.report.index import Index
 from benchtrail.report.indexing import build
 from benchtrail.store import Selection, Store
 from benchtrail.store.folder import Folder, new_name
@@ -24,6 +24,7 @@ from benchtrail.store.folder import Folder, new_name
 # A report is stricter than the page, so that an hourly report keeps the page's index from ever expiring.
 PAGE_LIFE, REPORT_LIFE = timedelta(minutes=90), timedelta(minutes=20)
 _FORMAT = "v1"
+_RETRY_SECONDS = 15
 
 
 class _Manifest(msgspec.Struct):
@@ -33,14 +34,15 @@ class _Manifest(msgspec.Struct):
 
 def index_of(store: Store, selection: Selection, life: timedelta = REPORT_LIFE) -> Index:
     """Return a current index: that of the whole store is shared, and that of a selection is the caller's own."""
-    folder, whole = TemporaryDirectory(prefix="benchtrail-"), selection == Selection()
-    if whole and (catalog := _fetch(store, runs_file(folder), life)):
-        return Index(catalog, folder)
-    catalog = build(store, selection, runs_file(folder))
-    if whole:
-        with suppress(OSError):  # Without write access or room, each process builds its own.
-            _publish(store, catalog, runs_file(folder))
-    return Index(catalog, folder)
+    with TemporaryDirectory(prefix="benchtrail-") as folder:
+        runs, whole = Path(folder, "runs.parquet"), selection == Selection()
+        if whole and (catalog := _fetch(store, runs, life)):
+            return Index(catalog, runs)
+        catalog = build(store, selection, runs)
+        if whole:
+            with suppress(OSError):  # Without write access or room, each process builds its own.
+                _publish(store, catalog, runs)
+        return Index(catalog, runs)
 
 
 def _is_current(catalog: Catalog, version: str, life: timedelta) -> bool:
@@ -79,46 +81,46 @@ def _publish(store: Store, catalog: Catalog, runs: Path) -> None:
     manifests.remove(name for name in Folder(manifests.path, "").names() if name < stem)
 
 
+class _Build:
+    def __init__(self, store: Store, version: str) -> None:
+        self.version, self.began, self._failed = version, time.monotonic(), math.inf
+        self.outcome: Future[Index] = Future()
+        # An executor's thread would keep the server from stopping until the build has ended.
+        threading.Thread(target=self._work, args=[store], name="benchtrail-index", daemon=True).start()
+
+    def _work(self, store: Store) -> None:
+        try:
+            self.outcome.set_result(index_of(store, Selection(), PAGE_LIFE))
+        except Exception as error:
+            self._failed = time.monotonic()
+            self.outcome.set_exception(error)
+
+    def has_just_failed(self, version: str) -> bool:
+        """Starting again at once would hide the cause of a slow failure behind a page that waits."""
+        return self.version == version and 0 <= time.monotonic() - self._failed < _RETRY_SECONDS
+
+
 class Keeper:
     """Holds a server's index, and builds the next in the background, one at a time."""
 
     def __init__(self, patience: float) -> None:
         self._patience, self._lock = patience, threading.Lock()
         self._index: Index | None = None
-        self._next: Future[Index] | None = None
-        self._deadline = 0.0  # until which requests wait for it
+        self._build: _Build | None = None
 
     def get(self, store: Store) -> tuple[Index | None, bool]:
         """Return the newest index and whether it is current. Raise what made the last build fail."""
-        version = store.version()
         # The first build to end may have begun before the store last changed.
-        for _ in range(2):
+        for is_last in (False, False, True):
+            version = store.version()
             with self._lock:
-                if self._next and self._next.done():
-                    ended, self._next = self._next, None
-                    self._index = ended.result()
+                if (last := self._build) and last.outcome.done():
+                    if not last.outcome.exception() or last.has_just_failed(version):
+                        self._index = last.outcome.result()
+                    self._build = None
                 if self._index and _is_current(self._index.catalog, version, PAGE_LIFE):
                     return self._index, True
-                if not self._next:
-                    self._next = _in_background(lambda: index_of(store, Selection(), PAGE_LIFE))
-                    self._deadline = time.monotonic() + self._patience
-                under_way = self._next
-            if wait([under_way], max(self._deadline - time.monotonic(), 0)).not_done:
-                return self._index, False
-            version = store.version()
-        index = under_way.result()
-        return index, _is_current(index.catalog, version, PAGE_LIFE)
-
-
-def _in_background(job: Callable[[], Index]) -> "Future[Index]":
-    """An executor's thread would keep the server from stopping until its build has ended."""
-    future: Future[Index] = Future()
-
-    def work() -> None:
-        try:
-            future.set_result(job())
-        except Exception as error:
-            future.set_exception(error)
-
-    threading.Thread(target=work, name="benchtrail-index", daemon=True).start()
-    return future
+                under_way = self._build = self._build or _Build(store, version)
+            if is_last or wait([under_way.outcome], under_way.began + self._patience - time.monotonic()).not_done:
+                break
+        return self._index, False

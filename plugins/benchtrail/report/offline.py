@@ -88,7 +88,7 @@ def _views(index: Index, store: Store, selection: Selection, contents: Contents)
     views["health"] = health(index, store, files, {}, _ROWS)
     if selection != Selection():
         views["health"].facts.update(files=None, decisions=None)
-    return views | _details(index, [entry for entry, _ in views["overview"].facts["findings"]])
+    return views | _details(index, [entry for entry, _, _ in views["overview"].facts["findings"]])
 
 
 def _details(index: Index, first: list[Entry]) -> dict[str, View]:

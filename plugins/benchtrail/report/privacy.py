@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
-_HOST_KEY = re.compile(r"(?i)(?:^|[\W_])(?:host(?:name)?s?|node(?:name|list)?|machine|ip|addr(?:ess)?|url)(?:$|[\W_])")
+_HOST_KEY = re.compile(r"(?i)(?:^|[\W_])(?:host|node|machine|ip|addr(?:ess)?|url)(?:[-_]?(?:name|list|id))?s?$")
+# A bare number is a count or a rank, and would be found in every figure.
+_NO_HOST = re.compile(r"(?i)\d*\.?\d*|true|false|none")
 _ABSOLUTE = r"(?:~[\w.-]*/|/|[A-Za-z]:[\\/]|\\\\)"
 _REST = r"""[^\s'"`,;()<>\[\]{}|]+"""
 _PRIVATE = re.compile(
@@ -37,8 +39,7 @@ class Scrubber:
                 self._versions.add(value)
             elif re.fullmatch(rf"{_ABSOLUTE}.+", value):
                 self._stated[value] = _tail(value)
-            # A bare number is a count or a rank, and would be found in every figure.
-            elif _HOST_KEY.search(key) and re.search(r"[^\d.]|\..*\.", value) and value not in self._stated:
+            elif _HOST_KEY.search(key) and not _NO_HOST.fullmatch(value) and value not in self._stated:
                 hosts += 1
                 self._stated[value] = f"host#{hosts}"
         longest_first = "|".join(map(re.escape, sorted(self._stated, key=len, reverse=True))) or "(?!)"

@@ -17,7 +17,7 @@ from benchtrail.analysis.workloads import workload_title
 from benchtrail.exports import FORMATS
 from benchtrail.metrics import Metric, describe
 from benchtrail.report import charts
-from benchtrail.report.catalog import headlines
+from benchtrail.report.catalog import SHORT_UNITS, headlines, varying
 from benchtrail.report.history import SORTS, last_change
 from benchtrail.report.view import View
 
@@ -93,9 +93,11 @@ class Renderer:
             "count": "{:,}".format,
             "help": _help,
             "unit": lambda name: _metric(name).unit,
+            "short_unit": lambda name: SHORT_UNITS.get(name) or _metric(name).unit,
             "meaning": lambda name: _metric(name).meaning,
             "series_id": lambda thing: series_id(thing.benchmark, thing.dimensions),
             "headlines": headlines,
+            "varying": varying,
             "last_change": last_change,
             "sparkline": charts.sparkline,
             "workload": workload_title,

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, NamedTuple
@@ -72,7 +73,8 @@ class _Site:
         return f"{self._request.url.path}{'?' * bool(query)}{query}"
 
 
-class _Visit(NamedTuple):
+@dataclass
+class _Visit:
     request: Request
     store: Store
     index: Index
