@@ -24,6 +24,7 @@ NIGHTS = 365
 FIRST_NIGHT = datetime(2025, 1, 1, tzinfo=UTC)
 
 # Otava at its best: its library on bare numbers, with nothing to parse and nothing to report.
+# Its command spends minutes on the dates of these runs.
 OTAVA_LIBRARY = """
 import sys, numpy
 from otava.analysis import compute_change_points
@@ -40,7 +41,7 @@ def unchanged(chance: np.random.Generator, nights: int) -> np.ndarray:
 
 
 def write_inputs(folder: Path, count: int, metrics: int) -> None:
-    """The same numbers as a store, as an array and as Otava's CSV files. Every tenth series gets 15% slower."""
+    """The same numbers as a store and as an array. Every tenth series gets 15% slower."""
     from benchtrail import Store
     from tests.support import make_record
 
@@ -61,16 +62,9 @@ def write_inputs(folder: Path, count: int, metrics: int) -> None:
             )
             for number, row in enumerate(values[:, :, night].tolist())
         )
-    tests = {}
-    for number, series in enumerate(values):
-        rows = [["time", *names], *([time.isoformat(), *row] for time, row in zip(times, series.T, strict=True))]
-        (file := folder / f"s{number}.csv").write_text("".join(",".join(map(str, row)) + "\n" for row in rows))
-        columns = {name: {"direction": -1} for name in names}
-        tests[file.stem] = {"type": "csv", "file": str(file), "metrics": columns, "attributes": []}
-    (folder / "otava.yaml").write_text(json.dumps({"tests": tests}))
 
 
-def speed(otava: str, count: int, metrics: int, command: bool) -> None:
+def speed(otava: str, count: int, metrics: int) -> None:
     with TemporaryDirectory() as name:
         folder = Path(name)
         # In a child, since no process that this one starts can show less memory than it has used.
@@ -85,10 +79,6 @@ def speed(otava: str, count: int, metrics: int, command: bool) -> None:
         print(f"first check, which also builds the snapshot: {first.seconds:.2f} s, {first.peak_mb:.0f} MB")
         ours = sorted(cost_of(check, codes=(1,)) for _ in range(3))[1]
         report("beside Otava's library", cost_of([otava, "-c", OTAVA_LIBRARY, folder / "values.npy"]), ours)
-        if command:
-            analyze = [Path(otava).with_name("otava"), "analyze", "--config-file", folder / "otava.yaml"]
-            options = ["--output", "regressions_only", "--since", "2024-01-01"]
-            report("beside otava analyze", cost_of([*analyze, *options, *(f"s{n}" for n in range(count))]), ours)
 
 
 def replay(seed: int, count: int, scorer: str | None) -> None:
@@ -131,7 +121,6 @@ def main() -> None:
     job.add_argument("otava", help="a Python that has apache-otava")
     job.add_argument("--count", type=int, default=2000)
     job.add_argument("--metrics", type=int, default=1, choices=range(1, 11))
-    job.add_argument("--command", action="store_true", help="also time `otava analyze` on CSV files")
     (job := jobs.add_parser("replay")).set_defaults(job=replay)
     job.add_argument("--seed", type=int, default=1)
     job.add_argument("--count", type=int, default=2000)

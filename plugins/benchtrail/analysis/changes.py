@@ -15,9 +15,10 @@ MIN_SIZE = 0.01
 # Evidence is a log-likelihood ratio. A change could start at any point of the past, but there are few
 # places for a recent one, so chance offers fewer of those and they need less.
 _EVIDENCE = 8.0
-_EVIDENCE_OF_NEWEST = 5.0
+_EVIDENCE_OF_NEWEST = 5.5
 _NEARBY = 15  # runs on each side of a change that show whether it falls in a noisy spell
 _NOISY_SPELL = 1.4
+_WITHIN_TWO = np.array([0.8, 0.9, 1.0, 0.9, 0.8])
 
 
 class Change(Struct, frozen=True):
@@ -111,13 +112,15 @@ def _confirm(points: Floats, cuts: list[int], noise: Noise, needed: Floats, min_
 
 
 def _locate(points: Floats, cut: int, noise: Noise) -> tuple[int, int, int]:
-    """Return the 1st, 50th and 99th percentile of where the one change among these points lies."""
+    """Return the earliest, the likeliest and the latest place of the one change among these points."""
     levels = np.array([[_level(points[:cut], noise.scale)], [_level(points[cut:], noise.scale)]])
     before, after = loss((points - levels) / noise.scale, math.inf)  # A spike seldom lands on the other level.
     costs = np.cumsum(before - after)[MIN_RUNS - 1 : -MIN_RUNS]
-    likelihood = np.cumsum(np.exp(costs.min() - costs))
-    earliest, index, latest = np.searchsorted(likelihood, likelihood[-1] * np.array([0.01, 0.5, 0.99])) + MIN_RUNS
-    return int(earliest), int(index), int(latest)
+    likelihood = np.exp(costs.min() - costs)
+    # The place that is likeliest to be right within two runs.
+    index = np.convolve(likelihood, _WITHIN_TWO)[2:-2].argmax()
+    earliest, latest = np.searchsorted(np.cumsum(likelihood), likelihood.sum() * np.array([0.01, 0.99]))
+    return int(min(earliest, index)) + MIN_RUNS, int(index) + MIN_RUNS, int(max(latest, index)) + MIN_RUNS
 
 
 def _abruptness(points: Floats, cut: int, noise: Noise) -> float:
