@@ -139,6 +139,12 @@ def test_a_report_cut_short_takes_nothing_from_the_next():
     assert (second.status, second.dimensions["tp"]) == ("complete", "8")
 
 
+def test_an_overview_takes_nothing_from_a_longer_excerpt_after_it():
+    longer = RULE + "\n= REQUEST" + Bench(requests=77).layout_c().partition("= REQUEST")[2]
+    first, second = runs_in(section("PERFORMANCE OVERVIEW", *RUN.overview()) + longer)
+    assert (first.metrics.get("requests"), second.metrics["requests"]) == (None, 77)
+
+
 def test_overviews_pasted_without_titles():
     text = "".join("```\n" + "\n".join(Bench(seconds=seconds).overview()) + "\n```\n" for seconds in (10, 20))
     assert [run.metrics["duration_s"] for run in runs_in(text)] == [10, 20]

@@ -41,6 +41,7 @@ _OPENINGS = (
 )
 # Four decimals are all there are, except on the rows that the oldest layout prints unrounded.
 _WHOLE_LINE = r"^=+$|^(?!.*(?:seconds|^Token Throughput|req/sec|Length)).*\.\d{4}$"
+_BEFORE_FIGURES = ("MACHINE DETAILS", "REQUEST DETAILS", "WORLD + RUNTIME INFORMATION", "GENERAL OVERVIEW")
 _LAST_SECTIONS = ("DATASET DETAILS", "STATISTICS", "STREAMING STATISTICS", "ACCEPTANCE BREAKDOWN")
 _DIMENSIONS = ("model", "backend", "dtype", "kv_cache_dtype", "quantization", "tp", "pp", "ep")
 _HEADLINE = (("requests_per_s", ".4f"), ("output_tokens_per_s", ".4f"), ("duration_s", ".7f"))
@@ -112,6 +113,8 @@ def _read_report(spot: Spot) -> Run | None:
                 break
             settings[name] = value.strip()
         elif kind == TITLE:
+            if "requests_per_s" in metrics and name in _BEFORE_FIGURES:
+                break
             if name.endswith(("ENGINE DETAILS", " BACKEND")):
                 if rows:
                     break

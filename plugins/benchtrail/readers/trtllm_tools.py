@@ -80,7 +80,7 @@ def _read_batch_line(spot: Spot) -> Run | None:
         fields.pop(words[-2] if len(words) % 2 == 0 else "", None)
     run = Run("trtllm-python" if is_python else "trtllm-gpt-session", full=False)
     for key, value in fields.items():
-        if value == "None" or (key, value) == ("gpu_weights_percent", "1.0"):
+        if value == "None" or (key, value) in (("gpu_weights_percent", "1.0"), ("build_time(s)", "0")):
             continue
         if key in _BATCH_DIMENSIONS:
             run.dimensions[_BATCH_DIMENSIONS[key]] = value
