@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from difflib import get_close_matches
+from math import isfinite
 from typing import Literal, Self
 
 from msgspec import Struct
@@ -40,6 +41,18 @@ class Limit(Struct, frozen=True):
 
 def parse_limits(texts: Iterable[str] | None) -> tuple[Limit, ...]:
     return tuple(map(Limit.parse, [texts] if isinstance(texts, str) else texts or ()))
+
+
+def parse_percent(percent: str) -> float:
+    try:
+        value = float(percent.strip().removesuffix("%"))
+    except ValueError:
+        value = -1
+    if value < 0 or not isfinite(value):
+        raise BenchtrailError(f"{percent!r} is no percentage: write 5%")
+    if 0 < value < 1 and "%" not in percent:
+        raise BenchtrailError(f"{percent!r} may mean {value:g}% or {value * 100:g}%: write it with a % sign")
+    return value / 100
 
 
 def known_metric(name: str) -> str:

@@ -19,7 +19,7 @@ from benchtrail.metrics import describe
 GATE_EVIDENCE = 12.0
 _SETTLED_RUNS = 5  # A better level that lasted less was luck, and losing it is no regression.
 _ABRUPT = 8.0  # Noise can make one stair of a slope look like a step, but not this much.
-_FLATTERY = 3.0
+_FLATTERY = 3.0  # abruptness that chance alone explains
 _CLEARLY = 4  # standard errors
 _BETWEEN_SITTINGS = 0.05  # what sittings may differ by, until there are enough to learn it from
 _SLACK = 2  # runs by which two metrics may disagree on when one event began

@@ -1,7 +1,6 @@
 """Gives one series its verdict and its findings."""
 
 import math
-import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
@@ -23,13 +22,12 @@ from benchtrail.analysis.findings import (
     Shift,
     Verdict,
 )
-from benchtrail.analysis.limits import Limit, parse_limits
+from benchtrail.analysis.limits import Limit, parse_limits, parse_percent
 from benchtrail.analysis.noise import jitter, median, relative
 from benchtrail.analysis.partition import MIN_RUNS, Floats
 from benchtrail.analysis.regressions import past_changes, plainest_first, worse_sign
 from benchtrail.analysis.series import Series, event_between, moment, series_id
 from benchtrail.analysis.workload import LOAD_METRICS, present_workload
-from benchtrail.errors import BenchtrailError
 from benchtrail.record import series_title
 
 _COLLAPSE = 0.1
@@ -47,10 +45,7 @@ class Rules(Struct, frozen=True):
 
     @classmethod
     def parse(cls, limits: Iterable[str] | None, min_change: str) -> Self:
-        # A bare 0.05 could mean 5% or a twentieth of 1%.
-        if not (percent := re.fullmatch(r"\s*(\d{1,3}(?:\.\d+)?|\.\d+)\s*%\s*", str(min_change), re.ASCII)):
-            raise BenchtrailError(f"{min_change!r} is no smallest change: write a percentage, such as 5%")
-        return cls(parse_limits(limits), float(percent[1]) / 100)
+        return cls(parse_limits(limits), parse_percent(str(min_change)))
 
     def uses(self, metric: str) -> bool:
         return bool(worse_sign(metric)) or metric in LOAD_METRICS or any(metric == lim.metric for lim in self.limits)

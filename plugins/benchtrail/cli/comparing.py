@@ -1,7 +1,6 @@
 """`benchtrail compare` and `benchtrail best`."""
 
 from collections.abc import Sequence
-from math import isfinite
 from typing import Annotated
 
 from msgspec.structs import replace
@@ -9,7 +8,7 @@ from typer import Exit, Option
 
 from benchtrail.analysis import best as ranking
 from benchtrail.analysis import compare as comparison
-from benchtrail.analysis.limits import parse_limits
+from benchtrail.analysis.limits import parse_limits, parse_percent
 from benchtrail.analysis.workloads import workload_title
 from benchtrail.cli.options import AsJson, Since, StoreUrl, Until, Where
 from benchtrail.cli.tables import figure, print_markdown
@@ -42,7 +41,7 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Compare two selections, such as two versions, engines or GPUs, on the workloads that both ran."""
-    allowed = None if threshold is None else _fraction(threshold)
+    allowed = None if threshold is None else parse_percent(threshold)
     both, history = Selection.parse(where, since, until), Store(store)
     result = comparison.compare(
         history.records(_narrowed(both, baseline)),
@@ -50,7 +49,7 @@ def compare(
         metrics=metrics or (),
         on=on or (),
         ignore=ignore or (),
-        tolerance=_fraction(tolerance),
+        tolerance=parse_percent(tolerance),
     )
     if as_json:
         print_json(result)
@@ -83,7 +82,7 @@ def best(
     """Find, for each workload, the configuration with most throughput a GPU within latency limits."""
     bounds = parse_limits(limits)
     records = Store(store).records(Selection.parse(where, since, until))
-    rankings = ranking.best(records, bounds, on=on or (), ignore=ignore or (), tolerance=_fraction(tolerance))
+    rankings = ranking.best(records, bounds, on=on or (), ignore=ignore or (), tolerance=parse_percent(tolerance))
     if not rankings:
         raise BenchtrailError("no selected run is complete and measured output tokens a second")
     if as_json:
@@ -99,18 +98,6 @@ def _narrowed(both: Selection, conditions: list[str]) -> Selection:
     # Conditions on one key are alternatives, so one of --where would widen the side.
     keys = {condition.key for condition in own if not condition.negated}
     return replace(both, where=(*(shared for shared in both.where if shared.negated or shared.key not in keys), *own))
-
-
-def _fraction(percent: str) -> float:
-    try:
-        value = float(percent.strip().removesuffix("%"))
-    except ValueError:
-        value = -1
-    if value < 0 or not isfinite(value):
-        raise BenchtrailError(f"{percent!r} is no percentage: write 5%")
-    if 0 < value < 1 and "%" not in percent:
-        raise BenchtrailError(f"{percent!r} may mean {value:g}% or {value * 100:g}%: write it with a % sign")
-    return value / 100
 
 
 def _print_comparison(result: comparison.Comparison, markdown: bool) -> None:
