@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -96,11 +97,15 @@ class Cluster:
 def cluster(tmp_path_factory, compose):
     folder = tmp_path_factory.mktemp("cluster")
     shutil.copytree(REPOSITORY / "dags", folder / "dags")
+    for dag in (folder / "dags").glob("*.py"):
+        # The latest tick still runs at once, but no other comes in the middle of a test and takes its files.
+        dag.write_text(re.sub("@hourly|@daily", "@yearly", dag.read_text()))
     shutil.copy(Path(__file__).with_name("on_object_storage.py"), folder / "dags")
     shutil.copytree(REPOSITORY / "examples" / "scratch", folder / "scratch")
     with ExitStack() as stack:
         cluster = Cluster(folder, compose(), stack)
         cluster.up()
+        cluster.api.outcome(wait_for(lambda: cluster.api.runs("benchtrail_ingest"))[0])
         yield cluster
 
 
