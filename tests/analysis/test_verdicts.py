@@ -175,7 +175,7 @@ def test_a_limit_spares_series_that_never_measure_it():
 
 @pytest.mark.parametrize("text", ["0.05", "-1%", "nan%", ""])
 def test_the_smallest_change_is_a_percentage(text):
-    with pytest.raises(BenchtrailError, match="no percentage|with a % sign"):
+    with pytest.raises(BenchtrailError, match=r"no percentage|with a % sign"):
         Rules.parse((), text)
 
 
