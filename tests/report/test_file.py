@@ -76,9 +76,9 @@ def test_hosts_and_absolute_paths_are_left_out(report, store):
     for number in range(20):
         context = {"host": "falcon" if number < 14 else "osprey", "engine_dir": "/mnt/private/engine"}
         store.add([night("a", number, 1000 if number < 14 else 800, dimensions=dimensions, context=context)])
-    store.add([crash("a", 20, "osprey: cannot open /srv/secret/x.bin from 10.1.2.3:8000")])
+    store.add([crash("a", 20, "OSPREY: cannot open /srv/secret/x.bin from 10.1.2.3:8000")])
     html = report()
-    assert not re.findall(r"falcon|osprey|someone|my models|private|secret|10\.1\.2", html)
+    assert not re.findall(r"(?i)falcon|osprey|someone|my models|private|secret|10\.1\.2", html)
     assert "host host#1 → host#2" in text_of(html) and "…/llama" in html
 
 

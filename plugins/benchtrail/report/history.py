@@ -126,7 +126,7 @@ def with_crashes(index: Index, keys: Iterable[Key]) -> list[Key]:
 def series(index: Index, id_: str, metric: str = "", page: int = 1, size: int = CHARTED_RUNS) -> View:
     key, entry = key_of(index, id_), index.entries.get(id_)
     keys = with_crashes(index, [key])
-    paging = Page(sum(index.statuses(_WITH_EXCLUDED, keys).values()), page, size)
+    paging = Page(sum(count for _, _, count in index.tally(_WITH_EXCLUDED, keys)), page, size)
     runs = index.newest(_WITH_EXCLUDED, keys, count=size, skip=paging.skip)
     counted = [run for run in runs if run.status == "complete" and not run.excluded]
     measured = {name for run in counted for name in run.metrics}
@@ -175,9 +175,11 @@ def added_by(dag: str, run_id: str) -> Selection:
 
 def added(index: Index, dag: str, run_id: str, page: int = 1) -> View:
     selection = added_by(dag, run_id)
-    statuses = index.statuses(selection)
-    paging = Page(sum(statuses.values()), page)
-    touched = (index.entries.get(key.id) for key in index.keys_of(selection))
+    statuses, ids = Counter[str](), set()
+    for key, status, count in index.tally(selection):
+        statuses[status] += count
+        ids.add(key.id)
+    paging, touched = Page(statuses.total(), page), map(index.entries.get, ids)
     facts = {
         "run_id": run_id,
         "statuses": statuses,

@@ -68,11 +68,10 @@ class Index:
     def count_setbacks(self) -> int:
         return int(next(self._rows("count(DISTINCT (series, status, error))", _UNSUCCESSFUL, None))[0])
 
-    def statuses(self, selection: Selection, keys: Iterable[Key] | None = None) -> dict[str, int]:
-        return dict(self._rows("status, count(*)", selection, keys, "GROUP BY ALL ORDER BY ALL"))
-
-    def keys_of(self, selection: Selection) -> list[Key]:
-        return [self.catalog.keys[number] for (number,) in self._rows("DISTINCT series", selection, None)]
+    def tally(self, selection: Selection, keys: Iterable[Key] | None = None) -> list[tuple[Key, str, int]]:
+        """Count runs by series and status."""
+        rows = self._rows("series, status, count(*)", selection, keys, "GROUP BY ALL ORDER BY status")
+        return [(self.catalog.keys[number], status, count) for number, status, count in rows]
 
     def contexts(self) -> Iterator[tuple[str, str]]:
         """Stream each key and value that any run has in its context."""

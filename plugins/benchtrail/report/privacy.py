@@ -38,16 +38,18 @@ class Scrubber:
             if "version" in key:
                 self._versions.add(value)
             elif re.fullmatch(rf"{_ABSOLUTE}.+", value):
-                self._stated[value] = _tail(value)
-            elif _HOST_KEY.search(key) and not _NO_HOST.fullmatch(value) and value not in self._stated:
+                self._stated[value.lower()] = _tail(value)
+            elif _HOST_KEY.search(key) and not _NO_HOST.fullmatch(value) and value.lower() not in self._stated:
                 hosts += 1
-                self._stated[value] = f"host#{hosts}"
+                self._stated[value.lower()] = f"host#{hosts}"
         longest_first = "|".join(map(re.escape, sorted(self._stated, key=len, reverse=True))) or "(?!)"
-        self._find_stated = re.compile(rf"(?<![^\W_])(?:{longest_first})(?![^\W_])")
+        self._find_stated = re.compile(rf"(?i)(?<![^\W_])(?:{longest_first})(?![^\W_])")
         self.scrub = lru_cache(maxsize=65536)(self._scrub)
 
     def _scrub(self, text: str) -> str:
-        return _PRIVATE.sub(self._hide, self._find_stated.sub(lambda found: self._stated[found[0]], text))
+        return _PRIVATE.sub(
+            self._hide, self._find_stated.sub(lambda found: self._stated.get(found[0].lower(), "…"), text)
+        )
 
     def _hide(self, found: re.Match[str]) -> str:
         if found["url"]:

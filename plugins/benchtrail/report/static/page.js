@@ -90,11 +90,11 @@ function setUpFileTable(table) {
       const sign = before === "ascending" ? -1 : 1;
       all("th", table).forEach((other) => (other.ariaSort = null));
       heading.ariaSort = sign > 0 ? "ascending" : "descending";
-      const values = (...pair) => pair.map((row) => row.cells[heading.cellIndex].dataset.value);
+      const attribute = `data-by-${heading.firstElementChild.dataset.sort}`;
       const order = (a, b) => (heading.cellIndex ? a - b : a.localeCompare(b));
       rows.sort((...pair) => {
-        const [a, b] = values(...pair);
-        return a === undefined || b === undefined ? (a === undefined) - (b === undefined) : sign * order(a, b);
+        const [a, b] = pair.map((row) => row.getAttribute(attribute));
+        return a === null || b === null ? (a === null) - (b === null) : sign * order(a, b);
       });
       table.tBodies[0].append(...rows);
     });
