@@ -158,6 +158,9 @@ def measure(workspace: Workspace, parts: list[str]) -> None:
             for address in views.values():
                 timed(client, address)
             print(f"and then every view: {memory}", flush=True)
+            fields = {"series": run["series"], "id": run["id"], "reason": "to time a new index"}
+            assert client.post("/benchtrail/exclude", data=fields).is_redirect
+            print(f"current again after a decision: {timed(client, '')[0]:.1f} s, {memory}", flush=True)
     if "warm" in parts:
         peer = cost_of([sys.executable, "-c", PANDAS, workspace.store / "records"])
         print(f"pandas.read_json: {peer.seconds:.1f} s, {peer.peak_mb:,.0f} MB")

@@ -29,6 +29,10 @@ def _icon(color: str) -> str:
     return f"data:image/svg+xml,{quote(svg)}"
 
 
+# An image cannot follow the colour of its button, so the light one must show on a selected button too.
+_LIGHT_ICON, _DARK_ICON = _icon("#7f97bb"), _icon("#e8eef6")
+
+
 class BenchtrailPlugin(AirflowPlugin):
     name = "benchtrail"
     fastapi_apps = [{"app": LazyPage(), "url_prefix": "/benchtrail", "name": "Benchmarks"}]  # noqa: RUF012
@@ -39,8 +43,8 @@ class BenchtrailPlugin(AirflowPlugin):
             "href": "benchtrail/",
             "url_route": PAGE_ROUTE,
             "destination": "nav",
-            "icon": _icon("#1c2f4a"),
-            "icon_dark_mode": _icon("#e8eef6"),
+            "icon": _LIGHT_ICON,
+            "icon_dark_mode": _DARK_ICON,
         },
         {
             "name": "Benchmarks",
@@ -48,7 +52,7 @@ class BenchtrailPlugin(AirflowPlugin):
             "url_route": RUN_TAB_ROUTE,
             "destination": "dag_run",
             "applies_to": {"dag.tags.name": ["benchtrail"]},  # Before 3.4, every DAG has the tab.
-            "icon": _icon("#1c2f4a"),
-            "icon_dark_mode": _icon("#e8eef6"),
+            "icon": _LIGHT_ICON,
+            "icon_dark_mode": _DARK_ICON,
         },
     ]

@@ -96,7 +96,7 @@ class Index:
         among = "true" if keys is None else _among(key.number for key in keys)
         with self._database.cursor() as cursor:
             cursor.execute(f"SELECT {columns} FROM runs WHERE {among} AND {condition} {tail}", parameters)
-            while rows := cursor.fetchmany(2048):
+            while rows := cursor.fetchmany(512):
                 yield from rows
 
 

@@ -78,7 +78,7 @@ def _views(index: Index, store: Store, selection: Selection, contents: Contents)
     if contents.comparison_only:
         return {"compare": compared}
     views = {"overview": history.overview(index, rows=_LISTED_SERIES)}
-    if compared.facts["result"]:
+    if asked or compared.facts.get("pairs"):
         views["compare"] = compared
     views["pareto"] = choices.pareto(index, contents.limits)
     if problem := views["pareto"].facts["problem"]:
