@@ -58,9 +58,10 @@ def test_what_leaves_the_name_goes_to_context():
         ("a.log", Bench().log(), "Europe/Berlin", "2026-06-02T01:54:40"),
         ("2026-01-05/a.log", Bench().layout_c(), "UTC", "2026-01-05T00:00:00"),
         ("a_20260105T101500Z.log", Bench().layout_c(), "Asia/Tokyo", "2026-01-05T10:15:00"),
+        ("2026-01-05/a.log", Bench().log().replace("/2026-", "/0001-"), "Asia/Tokyo", "2026-01-04T15:00:00"),
         ("01-02-2026/a.log", Bench().layout_c(), "UTC", "2023-11-14T22:13:20"),
     ],
-    ids=["stated", "zoned", "path", "path with zone", "ambiguous date"],
+    ids=["stated", "zoned", "path", "path with zone", "unset clock", "ambiguous date"],
 )
 def test_time_comes_from_the_file_then_the_path_then_the_clock(scratch, path, text, zone, time):
     os.utime(write(scratch / path, text), (0, 1_700_000_000))

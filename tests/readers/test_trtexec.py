@@ -22,3 +22,8 @@ def test_only_a_run_that_should_time_something_can_be_incomplete():
     assert only_run(start()).status == "incomplete"
     assert not runs_in(f"{start()}&&&& PASSED {COMMAND}\n")
     assert not runs_in(f"&&&& RUNNING {COMMAND} --skipInference\n")
+
+
+def test_a_garbled_figure_costs_only_itself():
+    metrics = only_run(log().replace("mean = 1.2 ms", "mean = 1.2.7 ms")).metrics
+    assert ("gpu_compute_mean_ms" in metrics, metrics["requests_per_s"]) == (False, 625)

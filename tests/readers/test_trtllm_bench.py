@@ -111,7 +111,10 @@ def test_a_headline_that_is_no_number_is_no_complete_run(figure):
 
 
 def test_unknown_label_is_kept_inside_a_report_but_not_after_it():
-    report = RUN.layout_b().replace("Total Latency", "Latency p99 (ms): 7.5\nTotal Latency") + "Elapsed: 12\n"
+    report = (
+        RUN.layout_b().replace("Total Latency", "Latency p99 (ms): 7.5\nGarbled: \x1f1\nTotal Latency")
+        + "Elapsed: 12\n"
+    )
     metrics = only_run(report).metrics
     assert metrics["raw_latency_p99_ms"] == 7.5
     assert not {"latency_p99_ms", "elapsed"} & metrics.keys()

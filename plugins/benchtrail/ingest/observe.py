@@ -93,6 +93,8 @@ class Observer:
         for key in run.dimensions.keys() & facts.dimensions.keys():
             if run.dimensions[key] != facts.dimensions[key]:
                 context[f"reported_{key}"] = run.dimensions[key]
+        if run.time and not 2000 <= run.time.year < 2200:
+            run.time = None  # a clock that was never set, or a placeholder
         stated = run.time or facts.time
         return Observation(
             schema=SCHEMA,

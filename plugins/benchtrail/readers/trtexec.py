@@ -14,6 +14,7 @@ _STATUS = b"TensorRT.trtexec"
 _DEVICE = b"Selected Device: "
 _COUNT = b"Timing trace has "
 _SUMMARY = b"Performance summary ==="
+_NUMBER = r"\d+(?:\.\d+)?(?:e[+-]\d+)?"
 
 _DISTRIBUTIONS = {
     "Latency": "latency_{}_ms",
@@ -84,14 +85,14 @@ def _read_summary(spot: Spot) -> Run:
     for number, line in zip(range(1, 30), spot.lines(spot.stream, whole=r"\d s$"), strict=False):
         if "&&&&" in line or "Explanations" in line or (number > 1 and "===" in line):
             break
-        row = re.search(r"(?:^\s*|\[I\] )([A-Z][\w -]*): (?:(min = .*)|(\d[\d.e+-]*) (?:qps|s)\s*$)", line)
+        row = re.search(rf"(?:^\s*|\[I\] )([A-Z][\w -]*): (?:(min = .*)|({_NUMBER}) (?:qps|s)\s*$)", line)
         if not row:
             continue
         label = row[1]
         if row[3]:
             metrics[_TOTALS.get(label) or name_from_label(label)] = float(row[3])
         family = _DISTRIBUTIONS.get(label) or name_from_label(label) + "_ms_{}"
-        for word, percent, figure, unit in re.findall(r"(\w+)(?:\(([\d.]+)%\))? = (\d[\d.e+-]*) (m?s)", row[2] or ""):
+        for word, percent, figure, unit in re.findall(rf"(\w+)(?:\(([\d.]+)%\))? = ({_NUMBER}) (m?s)", row[2] or ""):
             metrics[family.format(statistic(f"p{percent}" if percent else word) or word)] = to_ms(float(figure), unit)
         rows.append(row[0].strip())
         spot.taken = number

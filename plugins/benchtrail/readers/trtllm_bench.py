@@ -130,7 +130,7 @@ def _read_report(spot: Spot) -> Run | None:
                 "gpu_memory_gib": machine[2],
                 "gpu_memory_ghz": machine[3],
             }
-        elif kind == UNKNOWN and section and not strayed and re.fullmatch(r"\s*-?\d+(\.\d+)?\s*", value):
+        elif kind == UNKNOWN and section and not strayed and re.fullmatch(r"[ \t]*-?\d+(\.\d+)?[ \t]*", value):
             metrics[name] = float(value)
         elif number == 1 or "Preparing to run" in line:
             break
