@@ -40,7 +40,7 @@ observer = Observer(scratch, Naming(timezone="Europe/Berlin"), default_readers()
 
 def readers(data):
     scratch.content = data
-    observed = observer.observe(Entry("fuzzed.log", len(data)))
+    (observed,) = observer.observe([Entry("fuzzed.log", len(data))])
     assert "a reader failed" not in (observed.reason or ""), observed.reason
     for observation in observed.observations:
         json.dumps(observation.metrics, allow_nan=False)

@@ -1,6 +1,7 @@
 """Which runs are the same run."""
 
 import gzip
+import json
 import shutil
 from datetime import UTC, datetime
 
@@ -185,3 +186,10 @@ def test_exclusion_follows_a_run_that_grows(scratch, store, scan):
     scan()
     assert statuses(store) == []
     assert [run.excluded for run in store.records(Selection(with_excluded=True))] == ["bad node"]
+
+
+def test_docker_json_file_overwritten_by_the_next_night(scratch, store, scan):
+    for text in (MONDAY.start(), TUESDAY.log()):
+        write(scratch / "a.log", "".join('{"log":' + json.dumps(f"{line}\n") + "}\n" for line in text.splitlines()))
+        scan()
+    assert statuses(store) == ["incomplete", "complete"]

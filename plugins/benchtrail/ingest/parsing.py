@@ -50,5 +50,5 @@ def _counted(batches: Iterator[bytes], tally: Tally) -> Iterator[Record]:
 
 
 def _read_batch(observer: Observer, batch: Sequence[Entry]) -> bytes:
-    found = ((printable(entry.path), observer.observe(entry)) for entry in batch)
+    found = zip((printable(entry.path) for entry in batch), observer.observe(batch), strict=True)
     return msgspec.msgpack.encode([(path, seen.outcome, seen.reason, seen.observations) for path, seen in found])

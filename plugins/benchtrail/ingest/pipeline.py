@@ -91,8 +91,7 @@ def _sort_out(entries: dict[str, Entry], state: ScanState, reread: bool, tally: 
 
 def _read_batch(observer: Observer, batch: Sequence[Entry]) -> bytes:
     results = []
-    for entry in batch:
-        observed = observer.observe(entry)
+    for entry, observed in zip(batch, observer.observe(batch), strict=True):
         results.append(
             _FileResult(
                 FileState(entry.signature, observed.outcome, observed.reason, observed.lasting), candidates(observed)

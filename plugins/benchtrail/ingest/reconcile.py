@@ -7,10 +7,11 @@ import msgspec
 
 from benchtrail.errors import UnreadableError
 from benchtrail.ingest.naming import Naming
-from benchtrail.ingest.observe import Observed, digest_of_start
+from benchtrail.ingest.observe import Observed
 from benchtrail.ingest.scan import Entry, Scratch
 from benchtrail.ingest.sweeps import SWEEP_DIMENSIONS
 from benchtrail.ingest.tally import Tally
+from benchtrail.readers.content import digest_of_start
 from benchtrail.store import Store
 from benchtrail.store.observation import Observation, Unfinished, to_line
 

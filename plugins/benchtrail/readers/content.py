@@ -4,6 +4,7 @@ import io
 import re
 import zlib
 from collections.abc import Iterator
+from hashlib import sha256
 from itertools import chain
 from typing import IO, Any, cast
 
@@ -34,16 +35,21 @@ class Reading(msgspec.Struct, gc=False):
     problem: str | None = None
     lasting: bool = True  # the same bytes will always give this reading
     bytes_read: int = 0  # of a log, after gunzip
+    digest: str = ""  # of those bytes, if a run in them is unfinished
 
 
 def read_content(file: IO[bytes], size: int, readers: Readers) -> Reading:
-    reading = Reading()
+    reading, stored = Reading(), file
     try:
         head = file.read(min(size + 1, CHUNK_BYTES))
         if head.startswith(b"\x1f\x8b"):
-            file = plain(file)
+            file = _plain(file)
             head = file.read(CHUNK_BYTES)
         _read(file, head, readers, reading)
+        if any(run.unfinished for run in reading.runs):
+            reading.digest = digest_of_start(
+                io.BytesIO(head) if reading.bytes_read == len(head) else stored, reading.bytes_read
+            )
     except (UnreadableError, EOFError, zlib.error) as error:
         reading.problem = str(error) if isinstance(error, UnreadableError) else f"damaged gzip file: {error}"
     except OSError:
@@ -58,7 +64,16 @@ def read_content(file: IO[bytes], size: int, readers: Readers) -> Reading:
     return reading
 
 
-def plain(file: IO[bytes]) -> IO[bytes]:
+def digest_of_start(file: IO[bytes], size: int) -> str:
+    """Sum up a file's first bytes, after gunzip. If it has only grown since, they give the same again."""
+    digest, text = sha256(), _plain(file)
+    while size > 0 and (chunk := text.read(min(size, CHUNK_BYTES))):
+        digest.update(chunk)
+        size -= len(chunk)
+    return digest.hexdigest()[:16]
+
+
+def _plain(file: IO[bytes]) -> IO[bytes]:
     """Return the file from its start, unzipped if it is gzip."""
     file.seek(0)
     is_gzip = file.read(2) == b"\x1f\x8b"
@@ -80,7 +95,7 @@ def _read(file: IO[bytes], head: bytes, readers: Readers, reading: Reading) -> N
     elif head.startswith(_TRACE):
         reading.skipped = "a profiler's trace"
     elif head.startswith(_DOCKER_JSON_LOG):
-        _read_log(_docker_text(chain([head], _chunks(file, Reading(), len(head)))), readers, reading)
+        _read_log(_docker_text(chain([head], _chunks(file, reading, len(head)))), readers, reading)
     elif not _JSON_START.match(head):
         _read_text(file, chain([head], _chunks(file, reading, len(head))), head, readers, reading)
     elif problems := _read_json(chain([head], _chunks(file, reading, len(head))), readers, reading):

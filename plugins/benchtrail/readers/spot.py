@@ -8,6 +8,7 @@ from itertools import chain, islice
 LOOK_BEHIND = 1 << 16
 LOOK_AHEAD = 1 << 17
 _NEARBY = 4096
+_LONGEST_PREFIX = LOOK_BEHIND // 2
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 # Who printed a line: srun --label, mpirun --tag-output, kubectl logs --prefix, docker compose logs.
@@ -28,7 +29,8 @@ class Spot:
 
     def __init__(self, window: bytes, at: int, marker: bytes, line: int, at_end: bool) -> None:
         self._window, self._at, self._at_end = window, at, at_end
-        self._start = window.rfind(b"\n", max(at - LOOK_BEHIND // 2, 0), at) + 1 or max(at - LOOK_BEHIND // 2, 0)
+        earliest = at - _LONGEST_PREFIX if at > _LONGEST_PREFIX else 0
+        self._start = window.rfind(b"\n", earliest, at) + 1 or earliest
         self.marker, self.line = marker, line
         self.prefix = _clean(window[self._start : at]).rpartition("\r")[2]
         self.taken = 1  # A reader sets this to the number of lines that its report has.

@@ -92,6 +92,8 @@ def _read_report(spot: Spot) -> Run | None:
     # A rule that stands under no title closes the report, unless another title follows.
     titled = closed = strayed = False
     for number, line in enumerate(spot.lines(prefix.rstrip("= "), _WHOLE_LINE), 1):
+        if not line:
+            continue
         label, _, value = line.partition(":")
         kind, name = meaning(label)
         if kind == BLANK:
