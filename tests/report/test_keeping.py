@@ -104,3 +104,11 @@ def test_the_cause_of_a_slow_failure_is_shown_after_a_reload_too(serve, store):
     page.get("/")
     finish_builds()
     assert [page.get("/").status_code for _ in range(2)] == [503, 503]
+
+
+@pytest.mark.full
+def test_runs_with_many_figures_are_indexed_within_the_memory_limit(store):
+    figures = {f"raw_figure_with_a_long_name_{number}": 1234.5678 for number in range(80)}
+    for number in range(50):
+        store.add(night(f"s{series}", number, 1, metrics=figures) for series in range(1000))
+    assert sum(run.metrics == figures for run in keeping.index_of(store, EVERYTHING).records()) == 50_000

@@ -25,6 +25,7 @@ from benchtrail.store.store import RECORD_COLUMNS
 
 TREND_RUNS = 30
 _MEMORY_MB = 128
+_JSON_COLUMNS = ("context", "metrics")
 
 
 class _Pinned(Folder):
@@ -109,9 +110,11 @@ def _write_runs(database: Database, condition: str, parameters: list[object], ru
     fields = f"series, {RECORD_COLUMNS}, excluded"
     columns = database.sql.execute(f"DESCRIBE SELECT {fields} FROM {runs}", parameters).fetchall()
     order = "printf('%09d %s %s %012d', series, strftime(time, '%Y%m%d%H%M%S%f'), path, line)"
-    database.sql.execute(
-        f"SELECT encode(to_json(struct_pack(sorts_by := {order}, {fields})) || chr(10)) FROM {runs}", parameters
-    )
+    # Those that are JSON already are pasted in: to_json would need many times their size to quote them.
+    narrow = ", ".join(name for name, *_ in columns if name not in _JSON_COLUMNS)
+    pasted = ", ".join(f"',\"{name}\":', {name}" for name in _JSON_COLUMNS)
+    line = f"concat(left(to_json(struct_pack(sorts_by := {order}, {narrow})), -1), {pasted}, '}}', chr(10))"
+    database.sql.execute(f"SELECT encode({line}) FROM {runs}", parameters)
     with ExitStack() as files, (ordered := database.folder / "ordered.jsonl").open("wb") as file:
         file.writelines(heapq.merge(*pile_up(database, files)))
     types = ", ".join(f"'{name}': '{kind}'" for name, kind, *_ in columns)
