@@ -95,7 +95,7 @@ class Snapshot:
         name = new_name(".parquet")
         with publishing(self._segments.path / name) as draft, database.reading(self._records, loose) as query:
             rows = " UNION ALL ".join([query, *self._scans(database, absorbed)])
-            options = "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, ROW_GROUP_SIZE 8192, USE_TMP_FILE false"
+            options = "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, ROW_GROUP_SIZE 4096, USE_TMP_FILE false"
             database.sql.execute(f"COPY ({rows}) TO {literal(str(draft))} ({options})")
             written = draft.stat().st_size
         segment = Segment(name, written, loose + [name for old in absorbed for name in old.covers])
