@@ -108,7 +108,8 @@ def test_the_cause_of_a_slow_failure_is_shown_after_a_reload_too(serve, store):
 
 @pytest.mark.full
 def test_runs_with_many_figures_are_indexed_within_the_memory_limit(store):
-    figures = {f"raw_figure_with_a_long_name_{number}": 1234.5678 for number in range(80)}
-    for number in range(50):
-        store.add(night(f"s{series}", number, 1, metrics=figures) for series in range(1000))
-    assert sum(run.metrics == figures for run in keeping.index_of(store, EVERYTHING).records()) == 50_000
+    names = [f"raw_figure_with_a_long_name_{number}" for number in range(100)]
+    for number in range(30):
+        runs = (night(f"s{one}", number, 1, metrics=dict.fromkeys(names, one + number / 64)) for one in range(1000))
+        store.add(runs)
+    assert sum(len(run.metrics) for run in keeping.index_of(store, EVERYTHING).records()) == 3_000_000

@@ -119,7 +119,7 @@ def _write_runs(database: Database, condition: str, parameters: list[object], ru
         file.writelines(heapq.merge(*pile_up(database, files)))
     types = ", ".join(f"'{name}': '{kind}'" for name, kind, *_ in columns)
     source = f"read_json({file_list([str(ordered)])}, columns={{{types}}}, hive_partitioning=false)"
-    options = "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, ROW_GROUP_SIZE 4096"
+    options = "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, ROW_GROUP_SIZE 2048"
     database.sql.execute(
         f"SET preserve_insertion_order = true; COPY (FROM {source}) TO {literal(str(runs_file))} ({options})"
     )
