@@ -8,7 +8,7 @@ import msgspec
 from benchtrail.errors import BenchtrailError
 from benchtrail.ingest.naming import CONTEXT_KEYS
 from benchtrail.record import Record
-from benchtrail.redaction import is_secret_key
+from benchtrail.redaction import is_secret_label, redact
 from benchtrail.store import Decision, Selection, Store
 from benchtrail.store.selection import Condition
 
@@ -40,14 +40,14 @@ def choose_runs(store: Store, ids: Sequence[str], selection: Selection) -> list[
 def label_changes(labels: Mapping[str, str], removed: Sequence[str]) -> dict[str, str | None]:
     if not labels and not removed:
         raise BenchtrailError("say what to change: give --label KEY=VALUE or --remove KEY")
-    for key in labels:
-        if is_secret_key(key):
+    for key, value in labels.items():
+        if is_secret_label(key, value):
             raise BenchtrailError(f"the label {key!r} looks like a secret, which a store must not hold")
         if key in CONTEXT_KEYS:
             raise BenchtrailError(f"{key!r} is context, and relabel changes dimensions: it would split the series")
         if key in removed:
             raise BenchtrailError(f"{key!r} is both set and removed")
-    return {**labels, **dict.fromkeys(removed)}
+    return {**{key: redact(value) for key, value in labels.items()}, **dict.fromkeys(removed)}
 
 
 def undo(store: Store, ids: Sequence[str], *, reason: str, user: str) -> list[Decision]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
-from benchtrail.redaction import is_secret_key, redact
+from benchtrail.redaction import is_secret_label, redact
 
 # Other spellings of the dimensions that all readers share.
 DIMENSION_NAMES = {
@@ -64,6 +64,8 @@ def add_labels(labels: Iterable[tuple[str, Any]], dimensions: dict[str, str], co
         name, is_context = _place(key)
         if not name or isinstance(value, dict) or not (text := spell(value)) or len(text) > _LONGEST_LABEL:
             continue
+        if is_secret_label(key, text):
+            continue
         target = context if is_context else dimensions
         if target.setdefault(name, text) != text:
             target[f"{name}_label"] = text
@@ -73,7 +75,7 @@ def add_labels(labels: Iterable[tuple[str, Any]], dimensions: dict[str, str], co
 def _place(key: str) -> tuple[str, bool]:
     """Return a label's name, empty if it may not be kept, and whether it is context."""
     plain = key.strip().lower().replace("-", "_")
-    if is_secret_key(key) or re.search(_PRIVATE_TEXT, plain):
+    if re.search(_PRIVATE_TEXT, plain):
         return "", False
     if plain == "name":
         return "name_label", False  # `name` is the file's.
