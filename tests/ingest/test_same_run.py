@@ -2,12 +2,16 @@
 
 import gzip
 import json
+import os
 import shutil
 from datetime import UTC, datetime
 
 import pytest
 
 from benchtrail.ingest import pipeline
+from benchtrail.ingest.naming import Naming
+from benchtrail.ingest.pipeline import ingest
+from benchtrail.ingest.scan import Scratch
 from benchtrail.readers import trtllm_bench_labels
 from benchtrail.store import Selection
 from tests.samples.trtllm import USAGE_ERROR, Bench, manager_csv, manager_log, session_line
@@ -193,3 +197,71 @@ def test_docker_json_file_overwritten_by_the_next_night(scratch, store, scan):
         write(scratch / "a.log", "".join('{"log":' + json.dumps(f"{line}\n") + "}\n" for line in text.splitlines()))
         scan()
     assert statuses(store) == ["incomplete", "complete"]
+
+
+def test_the_same_crash_written_anew_is_another_run(scratch, store, scan):
+    for ending, runs in (("ended Monday\n", 1), ("ended Tuesday\n", 2), ("ended Tuesday\nand grew\n", 2)):
+        write(scratch / "a.log", MONDAY.crash() + "\n" * 5000 + ending)
+        scan()
+        shutil.rmtree(store.path / "scans")
+        assert (scan().added, statuses(store)) == (0, ["failed"] * runs)
+
+
+@pytest.mark.parametrize("cut", [200, MONDAY.log().index("[Latency] P95")])
+@pytest.mark.parametrize("first_path", ["done/a.log.tmp", "running/a.log"])
+def test_log_finished_and_then_renamed(scratch, store, scan, first_path, cut):
+    write(scratch / first_path, MONDAY.log()[:cut])
+    scan()
+    (scratch / first_path).unlink()
+    write(scratch / "done/a.log", MONDAY.log())
+    scan()
+    assert [record.source.path for record in store.records()] == ["done/a.log"]
+
+
+def test_purged_crash_is_not_taken_for_tonights_equal_one(scratch, store, scan):
+    for night in ("2026-06-01", "2026-06-02"):
+        shutil.rmtree(scratch / "2026-06-01", ignore_errors=True)
+        write(scratch / night / "a.log", MONDAY.crash())
+        scan()
+    assert statuses(store) == ["failed", "failed"]
+
+
+def test_table_read_while_it_grows(scratch, store, scan):
+    table = write(scratch / "a.csv", manager_csv()[:-2])
+    assert ("no line end" in scan().problems["a.csv"], statuses(store)) == (True, [])
+    os.utime(table, (1e9, 1e9))  # Long untouched, it is a file that was saved without a last line end.
+    assert scan().added == 1
+    write(table, manager_csv())
+    scan()
+    assert [record.metrics["tpot_mean_ms"] for record in store.records()] == [9.14]
+
+
+def test_twins_whose_headline_repeats_go_by_their_names(scratch, store, scan):
+    for day, concurrency in ((2, 63), (3, 64)):
+        run = Bench(concurrency=concurrency, ended=datetime(2026, 6, day))
+        write(scratch / f"chat_2026-06-0{day}.log", run.log())
+        write(scratch / f"chat_2026-06-0{day}.report.json", run.report_json())
+    assert scan().added == len(statuses(store)) == 2
+
+
+def test_equal_headlines_weeks_apart_are_no_twins(scratch, store, scan):
+    write(scratch / "chat_2026-06-02.log", MONDAY.log())
+    write(scratch / "chat_2026-06-20.json", MONDAY.report_json())
+    assert scan().added == len(statuses(store)) == 2
+
+
+def test_copy_of_one_twin_elsewhere(scratch, store, scan):
+    write(scratch / "nightly/a.log", MONDAY.log())
+    for folder in ("best", "nightly"):
+        write(scratch / folder / "a.json", MONDAY.report_json())
+    assert scan().added == len(statuses(store)) == 1
+
+
+def test_reread_mends_a_pattern_and_a_zone_and_keeps_the_rest(scratch, store, scan):
+    write(scratch / "h100/2026-06-01T10:00/llama.log", MONDAY.layout_c())
+    scan(patterns=["{gpuu}/{date}/{model}.log"], labels={"team": "x"})
+    (old,) = store.records()
+    assert (scan(reread=True).revised, old.context["reported_model"]) == (0, MONDAY.model)
+    ingest(Scratch(scratch), store, Naming(["{gpu}/{date}/{model}.log"], timezone="Asia/Tokyo"), reread=True)
+    (new,) = store.records()
+    assert (new.dimensions.keys() ^ old.dimensions.keys(), new.time.hour) == ({"gpu", "gpuu"}, 1)

@@ -111,3 +111,19 @@ def test_labels_that_look_like_secrets_are_dropped():
 def test_bad_settings_are_named(settings):
     with pytest.raises(BenchtrailError, match=r"pattern|zone"):
         Naming(**settings)
+
+
+@pytest.mark.parametrize("nightly", [False, True])
+def test_sweep_point_on_the_border_between_two_names_keeps_its_first(scratch, store, scan, nightly):
+    for day, concurrency in ((1, 53.5), (2, 54.2)):
+        text = Bench(seconds=day, concurrency=7.9).log() + Bench(seconds=day, concurrency=concurrency).log()
+        write(scratch / f"2026-06-0{day}/a.log", text)
+        if nightly or day == 2:
+            scan()
+    assert [record.dimensions["sweep_concurrency"] for record in store.records()] == ["~8", "~48"] * 2
+
+
+def test_a_file_written_on_the_day_that_its_path_names_has_its_hour(scratch):
+    written = datetime(2026, 6, 9, 15, tzinfo=UTC)
+    os.utime(write(scratch / "2026-06-09/a.log", Bench().layout_c()), (0, written.timestamp()))
+    assert parse(scratch)[0].time == written

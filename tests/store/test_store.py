@@ -1,3 +1,5 @@
+import os
+import random
 import shutil
 from datetime import UTC, datetime, timedelta
 from itertools import permutations
@@ -68,8 +70,9 @@ def test_selection(store):
     assert ids(store, "gpu=") == ids(store, since="2026-06-03") == ["c"]
     assert ids(store, "a/b=50%") == ids(store, until="2026-06-01") == ids(store, "gpu=H*", "version!=1") == ["a"]
     assert ids(store, "gpu=H_00") == ids(store, "gpu=' OR 1=1 --") == []
-    with pytest.raises(BenchtrailError, match="no time"):
-        Selection.parse(since="01/02/2026")
+    for text in ("01/02/2026", "0001-01-01T00:00+05:00"):
+        with pytest.raises(BenchtrailError, match="no time"):
+            Selection.parse(since=text)
 
 
 def test_decisions_apply_in_order_and_can_be_undone(store):
@@ -147,3 +150,17 @@ def test_old_segments_outlast_their_readers_and_no_longer(store, snapshotted, mo
     for _ in range(2):
         store.add([make_record()])
     assert (len(ids(store)), len(list(snapshotted.iterdir()))) == (9, 2)
+
+
+@pytest.mark.full
+def test_runs_with_hundreds_of_figures(store, cli):
+    names = [f"a_figure_under_a_long_label_{number}" for number in range(400)]
+    for _ in range(3):
+        store.add(
+            make_record(metrics={name: random.random() for name in names} | {"requests_per_s": 1.0})
+            for _ in range(5000)
+        )
+    for command in ("check", "summary"):
+        cli(command, "--store", store.path)
+    for command in ("export", "report"):
+        cli(command, "--store", store.path, "-o", os.devnull)

@@ -21,6 +21,7 @@ class PathFacts(Struct, gc=False):
     dimensions: dict[str, str]
     context: dict[str, str]
     time: datetime | None
+    path_labels: tuple[str, ...]
 
 
 class Naming:
@@ -45,7 +46,8 @@ class Naming:
             if found := pattern.fullmatch(path) or pattern.fullmatch(path.removesuffix(".gz")):
                 dimensions, context = _sort_labels(found.groupdict())
                 break
-        return PathFacts(dimensions | self._dimensions, context | self._context, occasion.time)
+        keys = tuple([key for key in (*dimensions, *context) if key not in self.labels])
+        return PathFacts(dimensions | self._dimensions, context | self._context, occasion.time, keys)
 
     def utc(self, time: datetime) -> datetime:
         return (time if time.tzinfo else time.replace(tzinfo=self.zone)).astimezone(UTC)

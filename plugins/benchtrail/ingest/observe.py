@@ -1,7 +1,7 @@
 """Turns one listed file into observations: its runs, with ids, names and times."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, time, timedelta
 from typing import Literal
 
 from msgspec import Struct
@@ -16,6 +16,9 @@ from benchtrail.record import SCHEMA, Source, make_id
 from benchtrail.store.observation import Observation, Unfinished
 
 Outcome = Literal["read", "unchanged", "skipped", "unreadable"]
+
+_MIDNIGHT, _DAY = time(), timedelta(days=1)
+_STILL_WRITING_SECONDS = 60
 
 
 class Observed(Struct, gc=False):
@@ -62,6 +65,14 @@ class Observer:
             return Reading(problem=error.strerror or str(error), lasting=False)
 
     def _observed(self, entry: Entry, reading: Reading) -> Observed:
+        if (
+            reading.may_be_cut
+            and self._ingest_id
+            and datetime.now(UTC).timestamp() - entry.mtime < _STILL_WRITING_SECONDS
+        ):
+            reading.runs.pop()
+            reading.problem = "its last row has no line end and may still be being written: a later scan will read it"
+            reading.lasting = False
         outcome: Outcome = "skipped" if reading.skipped else "unreadable" if reading.problem else "read"
         observed = Observed(outcome, reading.skipped or reading.problem, lasting=reading.lasting)
         if not (runs := reading.runs):
@@ -91,13 +102,12 @@ class Observer:
                 context[f"reported_{key}"] = run.dimensions[key]
         if run.time and not 2000 <= run.time.year < 2200:
             run.time = None  # a clock that was never set, or a placeholder
-        stated = run.time or facts.time
         return Observation(
             schema=SCHEMA,
             id=make_id(identity),
             benchmark=run.benchmark,
             status=run.status,
-            time=self._naming.utc(stated) if stated else datetime.fromtimestamp(int(mtime), UTC),
+            time=self._naming.utc(run.time) if run.time else self._unstated_time(facts.time, mtime),
             dimensions=run.dimensions | facts.dimensions,
             context=context,
             metrics=run.metrics,
@@ -105,6 +115,15 @@ class Observer:
             error=run.error,
             form=run.form,
             fingerprint=run.fingerprint,
-            dated_by="file" if run.time else "path" if stated else "mtime",
-            labels=(*facts.dimensions, *facts.context),
+            dated_by="file" if run.time else "path" if facts.time else "mtime",
+            labels=tuple(self._naming.labels),
+            path_labels=facts.path_labels,
         )
+
+    def _unstated_time(self, in_path: datetime | None, mtime: float) -> datetime:
+        written = datetime.fromtimestamp(int(mtime), UTC)
+        if not in_path:
+            return written
+        named = self._naming.utc(in_path)
+        # A path that gives only the day cannot say whether a crash came before or after that day's success.
+        return written if in_path.time() == _MIDNIGHT and named <= written < named + _DAY else named

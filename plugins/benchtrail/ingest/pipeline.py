@@ -6,9 +6,11 @@ from datetime import UTC, datetime
 
 import msgspec
 
+from benchtrail.ingest.candidates import Candidate, candidates
+from benchtrail.ingest.growth import Growth
 from benchtrail.ingest.naming import Naming
 from benchtrail.ingest.observe import Observer, printable
-from benchtrail.ingest.reconcile import Candidate, Reconciler, candidates
+from benchtrail.ingest.reconcile import Reconciler
 from benchtrail.ingest.scan import Entry, Scratch
 from benchtrail.ingest.state import FileState, ScanState
 from benchtrail.ingest.tally import Tally
@@ -50,7 +52,7 @@ def ingest(
         del state.files[path]
 
     observer = Observer(scratch, naming, readers, ingest_id or f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}", dag_id)
-    reconciler = Reconciler(store, scratch, entries, naming, reread, tally)
+    reconciler = Reconciler(store, Growth(scratch, entries, gone), naming, reread, tally)
     waiting: list[Candidate] = []
     done = 0
     decode = msgspec.msgpack.Decoder(list[_FileResult]).decode

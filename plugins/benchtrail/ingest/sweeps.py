@@ -1,17 +1,21 @@
 """Runs in one file that differ only in a load which their reports do not state are points of a sweep."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import product
 from math import floor, log2
 
 from benchtrail.readers.run import Run
+from benchtrail.record import Record
 
 SWEEP_DIMENSIONS = {
     "concurrency_mean": "sweep_concurrency",
     "input_tokens_mean": "sweep_input_tokens",
     "output_tokens_mean": "sweep_output_tokens",
 }
+SWEEP_KEYS = frozenset(SWEEP_DIMENSIONS.values())
 _APART = 1.5
+_BORDER = 1.06  # small enough that two points of one sweep never get the same name
 
 
 def mark_sweep_points(runs: Sequence[Run]) -> None:
@@ -28,6 +32,24 @@ def mark_sweep_points(runs: Sequence[Run]) -> None:
                 value = _landmark(point[len(point) // 2].metrics[metric])
                 for run in point:
                     run.dimensions[dimension] = value
+
+
+class KnownPoints:
+    """Keeps a point whose load wavers on the border between two names under the name that it had first."""
+
+    def __init__(self, series: Iterable[tuple[str, dict[str, str]]]) -> None:
+        self._series = {(benchmark, frozenset(dimensions.items())) for benchmark, dimensions in series}
+
+    def join(self, run: Record) -> None:
+        names = [
+            [(key, run.dimensions[key]), *((key, _landmark(run.metrics[metric] * by)) for by in (_BORDER, 1 / _BORDER))]
+            for metric, key in SWEEP_DIMENSIONS.items()
+            if key in run.dimensions and run.metrics.get(metric)
+        ]
+        options = (run.dimensions | dict(choice) for choice in product(*names))
+        known = (option for option in options if (run.benchmark, frozenset(option.items())) in self._series)
+        run.dimensions = next(known, run.dimensions)
+        self._series.add((run.benchmark, frozenset(run.dimensions.items())))
 
 
 def _points(runs: Sequence[Run], metric: str) -> list[list[Run]]:

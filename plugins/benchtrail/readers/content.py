@@ -34,6 +34,7 @@ class Reading(msgspec.Struct, gc=False):
     skipped: str | None = None
     problem: str | None = None
     lasting: bool = True  # the same bytes will always give this reading
+    may_be_cut: bool = False  # the last run comes from a row with no line end
     bytes_read: int = 0  # of a log, after gunzip
     digest: str = ""  # of those bytes, if a run in them is unfinished
 
@@ -187,9 +188,12 @@ def _read_table(file: IO[bytes], head: bytes, readers: Readers, reading: Reading
         if reading.bytes_read > MAX_TABLE_BYTES:
             raise UnreadableError(f"a table is larger than the limit of {MAX_TABLE_BYTES >> 20} MB")
         file.seek(0)
-        if table := split_table(file.read().decode("utf-8-sig", "replace"), separator, reader.cell):
+        content = file.read(reading.bytes_read)
+        if table := split_table(content.decode("utf-8-sig", "replace"), separator, reader.cell):
             for run in reader.read(table):
-                run.form = "csv"
+                run.form, run.first_line = "csv", run.line
                 reading.runs.append(settle(run))
             if reading.runs:
+                reading.runs[-1].unfinished = True
+                reading.may_be_cut = not content.endswith((b"\n", b"\r", b'"'))
                 return

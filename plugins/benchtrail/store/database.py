@@ -1,5 +1,6 @@
 """A throwaway DuckDB over the files of a store."""
 
+import io
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -16,11 +17,13 @@ from benchtrail.store.folder import Folder
 from benchtrail.store.lines import check_file, matches_its_name
 from benchtrail.store.observation import Decision, Observation
 
+_USUAL_LINE_BYTES = 2500
+
 _COLUMNS = """{
     schema: 'INTEGER', id: 'VARCHAR', benchmark: 'VARCHAR', status: 'VARCHAR', time: 'VARCHAR',
     dimensions: 'JSON', context: 'JSON', metrics: 'JSON', error: 'VARCHAR', replaces: 'VARCHAR[]',
     source: 'STRUCT(path VARCHAR, line BIGINT, ingest VARCHAR, dag VARCHAR)', form: 'VARCHAR', fingerprint: 'VARCHAR',
-    dated_by: 'VARCHAR', labels: 'VARCHAR[]', revision: 'INTEGER', unfinished: 'JSON'
+    dated_by: 'VARCHAR', labels: 'VARCHAR[]', path_labels: 'VARCHAR[]', revision: 'INTEGER', unfinished: 'JSON'
 }"""
 _OBSERVATIONS = f"""
 SELECT
@@ -30,7 +33,7 @@ SELECT
     benchmark, status, time::TIMESTAMP AS time,
     dimensions::VARCHAR AS dimensions, context::VARCHAR AS context, metrics::VARCHAR AS metrics,
     source.*, error, replaces, coalesce(form, 'console') AS form, fingerprint,
-    coalesce(dated_by, 'file') AS dated_by, labels, coalesce(revision, 0) AS revision,
+    coalesce(dated_by, 'file') AS dated_by, labels, path_labels, coalesce(revision, 0) AS revision,
     unfinished::VARCHAR AS unfinished, parse_filename(filename) AS batch
 FROM {{source}}
 """
@@ -49,8 +52,15 @@ def file_list(paths: Sequence[str]) -> str:
 class Database:
     """A connection, with a folder for what DuckDB spills and what is fetched from a remote store."""
 
-    def __init__(self, connection: duckdb.DuckDBPyConnection, folder: Path) -> None:
+    def __init__(self, connection: duckdb.DuckDBPyConnection, folder: Path, memory_mb: int) -> None:
         self.sql, self.folder = connection, folder
+        self._memory_mb, self.widest = memory_mb, 0
+
+    def make_room(self, line_bytes: int) -> None:
+        """DuckDB holds thousands of rows at once however wide they are, and an AIPerf run has hundreds of figures."""
+        if line_bytes > self.widest:
+            self.widest = line_bytes
+            self.sql.execute(f"SET memory_limit = '{self._memory_mb * max(1, line_bytes / _USUAL_LINE_BYTES):.0f}MB'")
 
     def define_list(self, name: str, values: Sequence[str]) -> None:
         """Make a one-column table. Binding a Python list would cost more than the query, and load pandas."""
@@ -65,6 +75,7 @@ class Database:
         for name, path in zip(names, paths, strict=True):
             if not matches_its_name(content := Path(path).read_bytes(), name):
                 check_file(content, Observation, records.path / name)
+            self.make_room(max(map(len, io.BytesIO(content)), default=0))
         if not paths:
             (empty := self.folder / "empty.jsonl").touch()
             paths = [str(empty)]
@@ -111,7 +122,9 @@ def open_database(memory_mb: int) -> Iterator[Database]:
         with duckdb.connect(config=config) as connection:
             connection.execute("SET enable_progress_bar = false")
             try:
-                yield Database(connection, Path(folder))
+                yield Database(connection, Path(folder), memory_mb)
+            except duckdb.OutOfMemoryException as error:
+                raise OSError(f"out of memory or temporary disk space while reading the store: {error}") from error
             except duckdb.Error as error:
                 # A damaged Parquet file raises one of these, the bare base class among them.
                 if type(error) not in (duckdb.Error, duckdb.IOException, duckdb.InvalidInputException):

@@ -16,10 +16,12 @@ CREATE OR REPLACE TEMP VIEW readings AS
 SELECT * FROM observations ANTI JOIN outdated USING (id, batch) ANTI JOIN replaced USING (id);
 
 -- Twins are forms of one run with equal fingerprints, in one folder or in a folder and its parent.
--- Each goes to the richest form that matches it, but only if neither side has a choice.
+-- Headline figures do repeat over many nights, so a file goes with its namesake, never with one from days apart,
+-- and with none if either side still has a choice.
 CREATE OR REPLACE TEMP TABLE twins AS
 WITH candidates AS (
-    SELECT id, benchmark, fingerprint, batch,
+    SELECT id, benchmark, fingerprint, if(dated_by <> 'mtime', time, NULL) AS time,
+        regexp_replace(path, '(\.[a-z]+)+$', '') AS stem,
         list_position(['console', 'json', 'summary', 'csv'], form) AS rank,
         regexp_replace('/' || path, '/[^/]*$', '') AS folder,
         regexp_replace('/' || path, '(/[^/]*){1,2}$', '') AS parent
@@ -30,13 +32,16 @@ WITH candidates AS (
         GROUP BY fingerprint HAVING min(form) <> max(form)
     )
 ), pairs AS (
-    SELECT twin.id, twin.rank, shown.id AS shown
+    SELECT twin.id, twin.rank, shown.id AS shown, twin.stem <> shown.stem AS named_apart
     FROM candidates AS twin
     JOIN candidates AS shown USING (benchmark, fingerprint)
     WHERE shown.rank < twin.rank AND (twin.folder IN (shown.folder, shown.parent) OR twin.parent = shown.folder)
-    QUALIFY rank() OVER (PARTITION BY twin.id ORDER BY shown.rank, twin.folder <> shown.folder) = 1
+        AND coalesce(abs(epoch(twin.time) - epoch(shown.time)), 0) < 36 * 3600
+    QUALIFY rank() OVER (PARTITION BY twin.id ORDER BY named_apart, shown.rank, twin.folder <> shown.folder) = 1
+), closest AS (
+    SELECT * FROM pairs QUALIFY rank() OVER (PARTITION BY shown, rank ORDER BY named_apart) = 1
 )
-SELECT * FROM pairs
+SELECT id, rank, shown FROM closest
 QUALIFY count(*) OVER (PARTITION BY id) = 1 AND count(*) OVER (PARTITION BY shown, rank) = 1;
 
 -- A decision holds for a run under any id that it has had.

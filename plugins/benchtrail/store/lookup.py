@@ -22,13 +22,17 @@ class Lookup:
     def forms(self) -> set[str]:
         return {form for (form,) in self._sql.execute("SELECT DISTINCT form FROM observations").fetchall()}
 
+    def sweep_series(self) -> list[tuple[str, dict[str, str]]]:
+        query = """SELECT DISTINCT benchmark, dimensions FROM observations WHERE contains(dimensions, '"sweep_')"""
+        return [(benchmark, msgspec.json.decode(text)) for benchmark, text in self._sql.execute(query).fetchall()]
+
     def readings(self, ids: Sequence[str]) -> dict[str, Observation]:
         """Return the reading that counts for each of these runs."""
         if not ids:
             return {}
         self._database.define_list("wanted", ids)
         rows = self._sql.execute(f"""
-            SELECT {RECORD_COLUMNS}, NULL, form, fingerprint, dated_by, labels, revision FROM observations
+            SELECT {RECORD_COLUMNS}, NULL, form, fingerprint, dated_by, labels, path_labels, revision FROM observations
             WHERE id IN (FROM wanted) ORDER BY revision, batch DESC
         """).fetchall()
         return {
@@ -38,9 +42,10 @@ class Lookup:
                 fingerprint=fingerprint,
                 dated_by=dated_by,
                 labels=tuple(labels or ()),
+                path_labels=tuple(path_labels or ()),
                 revision=revision,
             )
-            for *row, form, fingerprint, dated_by, labels, revision in rows
+            for *row, form, fingerprint, dated_by, labels, path_labels, revision in rows
         }
 
     def unfinished(self, paths: Sequence[str]) -> list[tuple[str, str, Unfinished]]:

@@ -22,7 +22,8 @@ class Observation(Record, kw_only=True, omit_defaults=True, gc=False):
     form: str = "console"
     fingerprint: str | None = None
     dated_by: Literal["file", "path", "mtime"] = "file"
-    labels: tuple[str, ...] = ()  # the dimensions and context that came from the path or the user
+    labels: tuple[str, ...] = ()  # the keys of dimensions and context that the user gave
+    path_labels: tuple[str, ...] = ()  # and those that came from the path
     revision: int = 0
     unfinished: Unfinished | None = None
 

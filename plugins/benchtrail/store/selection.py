@@ -74,6 +74,6 @@ def _moment(text: str, end_of_day: bool) -> datetime:
         moment = datetime.fromisoformat(text)
         if end_of_day and len(text) <= len("2026-01-31"):
             moment += timedelta(days=1)
+        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).astimezone(UTC)
     except (ValueError, OverflowError):
         raise BenchtrailError(f"{text!r} is no time: write 2026-06-02, 2026-06-02T04:00 or 30d") from None
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

@@ -27,6 +27,7 @@ GRACE = timedelta(hours=6)
 class Segment(msgspec.Struct):
     name: str
     size: int
+    widest: int  # the longest line in the files
     covers: list[str]
 
 
@@ -42,6 +43,7 @@ class Snapshot:
         segments = _without_overlap(
             self._listed(), lambda segment: present.issuperset(segment.covers) and self._is_whole(database, segment)
         )
+        database.make_room(max((segment.widest for segment in segments), default=0))
         covered = {name for segment in segments for name in segment.covers}
         loose = [name for name in names if name not in covered]
         if self._is_behind(database, loose):
@@ -98,7 +100,7 @@ class Snapshot:
             options = "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, ROW_GROUP_SIZE 4096, USE_TMP_FILE false"
             database.sql.execute(f"COPY ({rows}) TO {literal(str(draft))} ({options})")
             written = draft.stat().st_size
-        segment = Segment(name, written, loose + [name for old in absorbed for name in old.covers])
+        segment = Segment(name, written, database.widest, loose + [name for old in absorbed for name in old.covers])
         self._manifests.publish(msgspec.json.encode(segment), _manifest_of(name))
         self._tidy()
         return [*kept, segment]
