@@ -17,7 +17,7 @@ def test_both_files_of_the_real_class_give_the_same_runs(tmp_path):
     config, metrics = records[0].config, records[0].metrics
     config.batch_size, config.seq_length, config.model_info.input_shape = numpy.int64(4), 32, [4, 32]
     config.backend_options.use_io_binding = True
-    config.customized = {"measure_step": "prompt", "api_key": "made-up", "prompt": "made-up"}
+    config.customized = {"measure_step": "prompt", "api_key": "made-up", "prompt": "A made-up prompt"}
     metrics.latency_ms_mean, metrics.max_memory_usage_GB = numpy.float32(12.5), 1.5
     metrics.customized = {"throughput_tps": 320.0, "rtf": float("nan")}
     BenchmarkRecord.save_as_json(tmp_path / "a.json", records)

@@ -42,6 +42,15 @@ def test_metadata_makes_series_unless_it_marks_an_occasion_or_is_a_secret():
 
 
 @pytest.mark.parametrize("form", [Serve.log, lambda run: json.dumps(run.result())])
+def test_short_settings_make_series_whatever_their_key_and_content_does_not(form):
+    kept = {"env": "prod", "server_env": "VLLM_USE_V1=1", "cmd": "vllm serve", "prompt": "short", "n_prompts": "5"}
+    content = {"system_prompt": "You are a made-up helper", "generated_text": "Once upon a time"}
+    content |= {"headers": "X-Team:made-up", "command": "serve" + " --flag" * 20}
+    dimensions = only_run(form(Serve(metadata=kept | content))).dimensions
+    assert {key: dimensions[key] for key in kept | content if key in dimensions} == kept
+
+
+@pytest.mark.parametrize("form", [Serve.log, lambda run: json.dumps(run.result())])
 def test_requests_that_did_not_complete(form):
     failed, partial = only_run(form(Serve(completed=0))), only_run(form(Serve(completed=150)))
     assert (failed.status, failed.error) == ("failed", "every request failed")

@@ -24,13 +24,17 @@ DIMENSION_NAMES = {
     "dataset_name": "dataset",
 }  # fmt: skip
 
-_LONGEST_LABEL = 500
+_ANY_SETTING = r"(?s).{1,500}"
 # What changes from night to night would make each run a series of its own.
 _OCCASION = (
     r"(?:^|[_.])(?:version|commit|sha|hash|host|hostname|date|datetime|time|timestamp|uuid|job|run|build|at)"
     r"(?:_?(?:id|number|url|sha|hash|utc))?$"
 )
-_PRIVATE_TEXT = r"(?:^|[_.])(?<!num_)(?:prompts?|texts?|messages|headers?|env|command|cmd|argv)$"
+# Some keys name either a setting or content. For each, the values that are settings: `prompt=short`, `env=prod`.
+_SETTING_IF = {
+    r"(?:^|[_.])(?:prompts?|texts?|messages|headers?)$": r"(?a)[\w.+-]{1,32}",
+    r"(?:^|[_.])(?:env|command|cmd|argv)$": r".{1,80}",
+}
 
 
 def spell(value: Any) -> str:
@@ -61,10 +65,9 @@ def settings(source: dict[str, Any], names: dict[str, str]) -> dict[str, str]:
 def add_labels(labels: Iterable[tuple[str, Any]], dimensions: dict[str, str], context: dict[str, str]) -> None:
     """Add fields that a user named. None displaces what the producer stated."""
     for key, value in labels:
-        name, is_context = _place(key)
-        if not name or isinstance(value, dict) or not (text := spell(value)) or len(text) > _LONGEST_LABEL:
-            continue
-        if is_secret_label(key, text):
+        name, is_context, allowed = _place(key)
+        text = "" if isinstance(value, dict) else spell(value)
+        if not name or not re.fullmatch(allowed, text) or is_secret_label(key, text):
             continue
         target = context if is_context else dimensions
         if target.setdefault(name, text) != text:
@@ -72,11 +75,9 @@ def add_labels(labels: Iterable[tuple[str, Any]], dimensions: dict[str, str], co
 
 
 @lru_cache(maxsize=1024)
-def _place(key: str) -> tuple[str, bool]:
-    """Return a label's name, empty if it may not be kept, and whether it is context."""
+def _place(key: str) -> tuple[str, bool, str]:
+    """Return a label's name, whether it is context, and a pattern of the values that may be kept."""
     plain = key.strip().lower().replace("-", "_")
-    if re.search(_PRIVATE_TEXT, plain):
-        return "", False
-    if plain == "name":
-        return "name_label", False  # `name` is the file's.
-    return DIMENSION_NAMES.get(plain, key.strip()), re.search(_OCCASION, plain) is not None
+    allowed = next((values for keys, values in _SETTING_IF.items() if re.search(keys, plain)), _ANY_SETTING)
+    name = "name_label" if plain == "name" else DIMENSION_NAMES.get(plain, key.strip())  # `name` is the file's.
+    return name, re.search(_OCCASION, plain) is not None, allowed
