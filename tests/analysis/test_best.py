@@ -80,6 +80,8 @@ def test_a_gpu_count_is_never_assumed():
         ({"tp": "4", "pp": "2", "ep": "4"}, 8),
         ({"tensor_parallel_size": "2", "dp": "2"}, 4),
         ({"gpus": "8", "tp": "8", "dp": "8"}, 8),
+        ({"tp": "8", "dp": "8", "enable_attention_dp": "True"}, 8),
+        ({"tp": "2", "dp": "2", "enable_dp_attention": "false"}, 4),
         ({"pp": "2"}, None),
         ({"tp": "auto"}, None),
         ({"gpus": "0"}, None),

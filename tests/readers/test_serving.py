@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from benchtrail.analysis.workloads import gpu_count
 from benchtrail.ingest.pipeline import ingest
 from benchtrail.ingest.scan import Scratch
 from tests.samples.vllm import ENGINE, Serve, row, sweep_files
@@ -109,6 +110,19 @@ def test_sglang_has_one_series_in_both_forms_and_its_concurrency_is_measured():
     assert saved.context == {"version": "0.5.5"}
     assert console.metrics["concurrency_mean"] == saved.metrics["concurrency_mean"] == 15.5
     assert console.metrics["latency_mean_ms"] == pytest.approx(saved.metrics["latency_mean_ms"], abs=0.005)
+
+
+@pytest.mark.parametrize(
+    ("server", "gpus"),
+    [
+        ({"tp_size": 8, "dp_size": 8, "enable_dp_attention": True}, 8),
+        ({"tp_size": 8, "dp_size": 4, "pp_size": 2, "enable_dp_attention": True}, 16),
+        ({"tp_size": 2, "dp_size": 4, "enable_dp_attention": False}, 8),
+        ({"prefill": [{"tp_size": 2}] * 2, "decode": [{"tp_size": 8, "dp_size": 8, "enable_dp_attention": True}]}, 12),
+    ],
+)
+def test_the_gpus_of_an_sglang_server(server, gpus):
+    assert gpu_count(only_run(json.dumps(Serve().sglang(server_info=server))).dimensions) == gpus
 
 
 def test_minus_one_is_no_measurement():

@@ -25,6 +25,9 @@ MEASURED_AS = {
 # The mean in flight lies below the client's limit, since a run ramps up and drains.
 _CONCURRENCY_TOLERANCE = 0.2
 
+# Ours, then SGLang's and TensorRT-LLM's own spellings, which users' labels may have.
+_DP_ATTENTION = ("dp_attention", "enable_dp_attention", "enable_attention_dp")
+
 _CONTAINER = re.compile(r"\.?|models?|hf|weights|latest|main|snapshots|[0-9a-f]{40}|model\.(?:onnx|plan|trt|engine)")
 _VARIANT = re.compile(r"v?\d+|(?:checkpoint|step|iter|tp|pp)[-_]?\d+|\d+-gpu|(?:b?f|fp|nvfp|int)\d+|final|engines?")
 
@@ -105,6 +108,8 @@ def gpu_count(settings: Mapping[str, str]) -> float | None:
         settings.get(short) or settings.get(f"{long}_parallel_size")
         for short, long in (("tp", "tensor"), ("pp", "pipeline"), ("dp", "data"))
     ]
+    if any(settings.get(key, "").lower() in ("true", "1") for key in _DP_ATTENTION):
+        sizes.pop()  # Then dp divides the GPUs of tp, and adds none.
     stated = [settings["gpus"]] if "gpus" in settings else [size for size in sizes if size] if sizes[0] else []
     factors = [amount for amount in map(_amount, stated) if isinstance(amount, float)]
     return prod(factors) if stated and len(factors) == len(stated) else None

@@ -9,6 +9,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from benchtrail.analysis.workloads import gpu_count
 from benchtrail.errors import UnreadableError
 from benchtrail.metrics import name_from_label
 from benchtrail.readers.documents import identity
@@ -162,15 +163,21 @@ def _settings(keys: tuple[str, ...], *values: Any) -> tuple[dict[str, str], dict
     return dimensions, context
 
 
+def _server_dimensions(server: dict[str, Any]) -> dict[str, str]:
+    return settings(server, SERVER_DIMENSIONS) | ({"dp_attention": "true"} if server.get("enable_dp_attention") else {})
+
+
 def _read_json(result: dict[str, Any]) -> Run:
     layout = _layout(tuple(result), tuple(map(type, result.values())))
     metrics = dict(zip(layout.names, map(float, layout.figures(result)), strict=False))
     dimensions, context = _settings(layout.setting_keys, *layout.settings(result))
     dimensions, context = dimensions.copy(), context.copy()
     if server := result.get("server_info"):
-        server = (server.get("decode") or [server])[0]  # Disaggregated serving lists its servers.
-        dimensions |= settings(server, SERVER_DIMENSIONS)
-        context |= settings(server, SERVER_CONTEXT)
+        servers = [*(server.get("decode") or [server]), *(server.get("prefill") or ())]  # if disaggregated
+        dimensions |= _server_dimensions(servers[0])
+        context |= settings(servers[0], SERVER_CONTEXT)
+        if len(servers) > 1 and all(counts := [gpu_count(_server_dimensions(one)) or 0 for one in servers]):
+            dimensions.setdefault("gpus", spell(sum(counts)))
     for position, rate in enumerate(result.get("spec_decode_per_position_acceptance_rates") or ()):
         metrics[position_name(position)] = 100.0 * rate
     if result.get("num_prompts"):
