@@ -41,6 +41,18 @@ def test_where_does_not_widen_a_side(cli, history):
     assert json.loads(done.stdout)["geometric_means"][0]["ratio"] == pytest.approx(0.9**0.5)
 
 
+@pytest.mark.parametrize(
+    ("stated", "version", "code"), [({}, "1.1", 1), ({"tp": "4"}, "1.1", 0), ({}, "1.0", 0), ({}, None, 0)]
+)
+def test_where_keeps_a_crash_of_the_candidate_that_does_not_contradict_it(cli, history, store, stated, version, code):
+    context = {"version": version} if version else {}
+    crash = make_record(status="failed", dimensions={"name": "c16"} | stated, context=context, metrics={})
+    store.add([run("c16", "1.0", 2000, 16), crash])
+    where = ("--where", "tp=2", "--where", "model=llama")
+    done = cli("compare", *history, *VERSIONS, *where, "--threshold", "20%", code=code)
+    assert ("The candidate failed: trtllm-bench c16" in done.stderr) == bool(code)
+
+
 def test_a_fraction_is_not_taken_for_a_percentage(cli, history):
     assert "may mean 0.05% or 5%" in cli("compare", *history, *VERSIONS, "--threshold", "0.05", code=2).stderr
 

@@ -79,6 +79,12 @@ def test_one_model_is_compared_with_its_crashes(serve, store):
     assert set(names_in(answer)) == {"a"} and "baseline failed" in text_of(answer)
 
 
+def test_a_setting_that_a_crash_never_printed_does_not_hide_it(serve, store):
+    store.add([night("a", 0, 100), crash("a", 15), night("b", 0, 9), night("b", 15, 9)])
+    query = {"baseline": "version=0.20.0, tp=1", "candidate": "version=0.21.0, tp=1"}
+    assert "baseline failed" in text_of(serve(store).get("/compare", params=query))
+
+
 def test_limits_move_the_best_configuration(serve, store):
     for name, rate, tpot in (("big", 3000, 40), ("small", 900, 8)):
         store.add([night(name, 0, 1, metrics={"output_tokens_per_s": rate, "tpot_mean_ms": tpot})])

@@ -43,9 +43,10 @@ def compare(
     """Compare two selections, such as two versions, engines or GPUs, on the workloads that both ran."""
     allowed = None if threshold is None else parse_percent(threshold)
     both, history = Selection.parse(where, since, until), Store(store)
+    old, new = _narrowed(both, baseline), _narrowed(both, candidate)
     result = comparison.compare(
-        history.records(_narrowed(both, baseline)),
-        history.records(_narrowed(both, candidate)),
+        history.records(old),
+        history.records(new.with_crashes(against=old)),
         metrics=metrics or (),
         on=on or (),
         ignore=ignore or (),

@@ -68,7 +68,8 @@ def comparison(
     facts |= {"result": None, "problem": None}
     if baseline and candidate:
         try:
-            sides = [index.records(side_of(side), keys) for side in (baseline, candidate)]
+            old, new = side_of(baseline), side_of(candidate)
+            sides = index.records(old, keys), index.records(new.with_crashes(against=old), keys)
             result = compare(*sides, on=on, ignore=ignore)
         except BenchtrailError as error:
             facts["problem"] = str(error)

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Self
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from benchtrail.errors import BenchtrailError
 
@@ -25,6 +26,7 @@ class Selection(Struct, frozen=True):
     since: datetime | None = None
     until: datetime | None = None  # exclusive
     with_excluded: bool = False
+    waived: frozenset[str] = frozenset()  # keys that a crash need not state
 
     @classmethod
     def parse(cls, where: Iterable[str] | None = None, since: str | None = None, until: str | None = None) -> Self:
@@ -34,6 +36,17 @@ class Selection(Struct, frozen=True):
             _moment(until, end_of_day=True) if until else None,
         )
 
+    def with_crashes(self, against: "Selection | None" = None) -> Self:
+        """Select as well the crashes that never printed a setting asked for, and contradict none.
+
+        :param against: The other side of a comparison. A crash must still state what tells the two apart.
+        """
+        keys = {condition.key for condition in self.where}.difference(_COLUMNS)
+        if against:
+            differing = {condition.key for condition in set(self.where) ^ set(against.where)}
+            keys -= differing & {condition.key for condition in against.where}
+        return replace(self, waived=frozenset(keys))
+
     def sql(self) -> tuple[str, list[object]]:
         """Return a condition on the `history` view and its parameters. No user text enters the SQL."""
         groups: dict[object, list[Condition]] = {}
@@ -42,7 +55,11 @@ class Selection(Struct, frozen=True):
         clauses = ["true" if self.with_excluded else "excluded IS NULL"]
         parameters: list[object] = []
         for group in groups.values():
-            clauses.append("(" + " OR ".join(_test(condition, parameters) for condition in group) + ")")
+            tests = [_test(condition, parameters) for condition in group]
+            if (key := group[0].key) in self.waived:
+                # A partial run printed all its settings.
+                tests.append(f"status NOT IN ('complete', 'partial') AND {_test(Condition(key, ''), parameters)}")
+            clauses.append("(" + " OR ".join(tests) + ")")
         for moment, operator in ((self.since, ">="), (self.until, "<")):
             if moment:
                 clauses.append(f"time {operator} ?")

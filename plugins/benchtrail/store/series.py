@@ -17,7 +17,7 @@ import numpy as np
 from benchtrail.analysis.partition import Floats
 from benchtrail.analysis.series import RECENT_RUNS, Row, Series, Setback
 from benchtrail.store.database import Database
-from benchtrail.store.selection import Condition, Selection
+from benchtrail.store.selection import Selection
 
 _PACKED = "concat_ws(chr(10), path, line, id, context)"  # as Row.unpack reads it
 _BUFFER_BYTES = 16 << 20
@@ -136,9 +136,7 @@ def _setbacks(
     database: Database, selection: Selection, keys: list[_Key]
 ) -> tuple[dict[int, list[Setback]], list[Series]]:
     """Return the newest setbacks of each series, and series made of those that belong to none."""
-    # A crash that never printed its model still counts against `--where model=...`.
-    unsaid = tuple(Condition(condition.key, "") for condition in selection.where if not condition.negated)
-    lenient, lenient_parameters = msgspec.structs.replace(selection, where=selection.where + unsaid).sql()
+    lenient, lenient_parameters = selection.with_crashes().sql()
     strict, strict_parameters = selection.sql()
     database.sql.execute(
         f"""SELECT benchmark, dimensions, epoch_us(time), {_PACKED}, status, error, {strict}
