@@ -63,3 +63,4 @@ class Catalog(Struct, kw_only=True):
     entries: list[Entry]  # worst first
     statuses: dict[str, int]  # runs that are not excluded
     versions: dict[str, list[str]]  # of each model, newest first
+    memory_mb: int  # what DuckDB needs for runs as wide as these

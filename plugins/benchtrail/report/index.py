@@ -34,7 +34,7 @@ class Index:
         spill = f"{runs_file.parent}.spill"  # DuckDB makes it only if it must, and removes it.
         self._database = duckdb.connect(
             config={
-                "memory_limit": "128MB",
+                "memory_limit": f"{catalog.memory_mb}MB",
                 "threads": 2,
                 "temp_directory": spill,
                 "autoinstall_known_extensions": False,

@@ -62,6 +62,7 @@ def build(store: Store, selection: Selection, runs_file: Path) -> Catalog:
         entries=entries,
         statuses=dict(statuses),
         versions=_grouped(versions),
+        memory_mb=database.memory_mb,
     )
 
 

@@ -54,13 +54,17 @@ class Database:
 
     def __init__(self, connection: duckdb.DuckDBPyConnection, folder: Path, memory_mb: int) -> None:
         self.sql, self.folder = connection, folder
-        self._memory_mb, self.widest = memory_mb, 0
+        self._usual_mb, self.widest = memory_mb, 0
 
     def make_room(self, line_bytes: int) -> None:
         """DuckDB holds thousands of rows at once however wide they are, and an AIPerf run has hundreds of figures."""
         if line_bytes > self.widest:
             self.widest = line_bytes
-            self.sql.execute(f"SET memory_limit = '{self._memory_mb * max(1, line_bytes / _USUAL_LINE_BYTES):.0f}MB'")
+            self.sql.execute(f"SET memory_limit = '{self.memory_mb}MB'")
+
+    @property
+    def memory_mb(self) -> int:
+        return self._usual_mb * max(self.widest, _USUAL_LINE_BYTES) // _USUAL_LINE_BYTES
 
     def define_list(self, name: str, values: Sequence[str]) -> None:
         """Make a one-column table. Binding a Python list would cost more than the query, and load pandas."""
