@@ -45,9 +45,8 @@ def grow(folder: Path, files: int, smaller: dict[str, Cost]) -> dict[str, Cost]:
     costs |= side_by_side({"adding one file": ingest}, before_each=lambda: write_log(scratch, next(numbers)))
     for job, cost in costs.items():
         show(job, cost, smaller.get(job))
-    print(
-        f"  adding one file / nothing new: {costs['adding one file'].seconds / costs['scan with nothing new'].seconds:.1f}x"
-    )
+    ratio = costs["adding one file"].seconds / costs["scan with nothing new"].seconds
+    print(f"  adding one file / nothing new: {ratio:.1f}x")
     shutil.rmtree(folder)
     return costs
 

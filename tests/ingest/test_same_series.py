@@ -103,7 +103,14 @@ def test_path_pattern_replaces_the_guess(scratch):
 
 
 def test_labels_that_look_like_secrets_are_dropped():
-    labels = {"api_key": "x", "HF_TOKEN": "x", "db-password": "x", "max_tokens": "8", "tokenizer": "t"}
+    labels = {
+        "token_ours": "a1b2c3d4e5f6g7h8",
+        "api_key": "x",
+        "HF_TOKEN": "x",
+        "db-password": "x",
+        "max_tokens": "8",
+        "tokenizer": "t",
+    }
     assert Naming(labels=labels).facts("a").dimensions == {"name": "a", "max_tokens": "8", "tokenizer": "t"}
 
 

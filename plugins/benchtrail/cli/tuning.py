@@ -27,7 +27,8 @@ tuning = Typer(no_args_is_help=True, help="Merge kernel tuning results, and keep
 @tuning.command()
 def extract(model: str, output: str, force: Overwrite = False) -> None:
     """Write the tuning results that a model holds to a JSON file."""
-    _say_written(output, results.extract(as_path(model), as_path(output), overwrite=force))
+    if groups := results.extract(as_path(model), as_path(output), say, overwrite=force):
+        _say_written(output, groups)
 
 
 @tuning.command()

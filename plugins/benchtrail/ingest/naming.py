@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from benchtrail.errors import BenchtrailError
 from benchtrail.ingest.occasions import split_occasion
-from benchtrail.redaction import is_secret_key, redact
+from benchtrail.redaction import is_secret_label, redact
 
 # Labels with these keys change while a series goes on, so they are context and not dimensions.
 CONTEXT_KEYS = frozenset({"version", "commit", "host", "date", "time", "job", "run", "occasion"})
@@ -34,8 +34,8 @@ class Naming:
         self._patterns = [_compile(pattern) for pattern in path_patterns]
         self.zone = _zone(timezone)
         labels = {str(key): str(value) for key, value in (labels or {}).items()}
-        self.dropped_labels = [key for key in labels if is_secret_key(key)]
-        self.labels = {key: redact(value) for key, value in labels.items() if not is_secret_key(key)}
+        self.dropped_labels = [key for key in labels if is_secret_label(key, labels[key])]
+        self.labels = {key: redact(value) for key, value in labels.items() if not is_secret_label(key, value)}
         self._dimensions, self._context = _sort_labels(self.labels)
         self.has_patterns = bool(self._patterns)
 
@@ -64,7 +64,7 @@ def parse_labels(pairs: Iterable[str] | None) -> dict[str, str]:
 
 
 def _sort_labels(labels: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:
-    dimensions = {key: value for key, value in labels.items() if not is_secret_key(key)}
+    dimensions = {key: value for key, value in labels.items() if not is_secret_label(key, value)}
     return dimensions, {key: dimensions.pop(key) for key in labels if key in CONTEXT_KEYS}
 
 

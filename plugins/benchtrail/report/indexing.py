@@ -46,7 +46,7 @@ def build(store: Store, selection: Selection, runs_file: Path) -> Catalog:
     entries = [_entry(series, verdict) for series, verdict in judge_each(store, selection)]
     entries.sort(key=lambda entry: (VERDICTS.index(entry.verdict.verdict), _naturally(entry.verdict.title)))
     with store.history(_MEMORY_MB) as database:
-        condition, parameters = msgspec.structs.replace(selection, with_excluded=True).sql()
+        condition, parameters = msgspec.structs.replace(selection.with_crashes(), with_excluded=True).sql()
         keys = _number_series(database, condition, parameters)
         _write_runs(database, condition, parameters, runs_file)
         runs = f"read_parquet({file_list([str(runs_file)])}, hive_partitioning=false) WHERE excluded IS NULL"

@@ -6,12 +6,12 @@ from itertools import zip_longest
 from pathlib import Path
 
 from benchtrail.errors import BenchtrailError, UnreadableError
-from benchtrail.files import AnyPath, below, publishing
+from benchtrail.files import AnyPath, address_of, below, publishing
 from benchtrail.tuning import ort_json
 from benchtrail.tuning.groups import TUNABLEOP
 from benchtrail.tuning.merging import Merge
 from benchtrail.tuning.model import CHUNK_BYTES, Model, files_of, open_input, open_model
-from benchtrail.tuning.results import is_among, read_groups, same_place
+from benchtrail.tuning.results import is_among, read_groups
 
 EXISTING = ("error", "merge", "replace")
 
@@ -99,7 +99,7 @@ def _data_to_copy(source: AnyPath, target: AnyPath, names: list[str]) -> dict[An
         original = source.parent / name
         if not original.is_file():
             raise UnreadableError(f"{source}: its external data {original} is missing, so the output would not load")
-        if not same_place(source.parent, target.parent):
+        if address_of(source.parent) != address_of(target.parent):
             copy = below(target.parent, name)
             if not copy.is_file() or not _same_content(original, copy):
                 copies[copy] = original

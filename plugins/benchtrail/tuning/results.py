@@ -1,13 +1,12 @@
 """Files of tuning results, of either runtime: reading, merging into, and extracting into them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from pathlib import Path
 
 import msgspec
 
 from benchtrail.errors import BenchtrailError, UnreadableError
-from benchtrail.files import AnyPath, publishing
+from benchtrail.files import AnyPath, address_of, publishing
 from benchtrail.record import make_id
 from benchtrail.tuning import ort_json, tunableop
 from benchtrail.tuning.groups import Group
@@ -45,8 +44,15 @@ def parse(text: str, source: str) -> list[Group]:
 
 
 def read_groups(paths: Iterable[AnyPath]) -> list[Group]:
-    # A file that two patterns match is still one file, with one vote.
-    return [group for name, path in {str(p): p for p in paths}.items() for group in parse(read_text(path), name)]
+    return [group for path in distinct(paths) for group in parse(read_text(path), str(path))]
+
+
+def distinct(paths: Iterable[AnyPath]) -> list[AnyPath]:
+    """A file that two patterns match is still one file, with one vote."""
+    first: dict[str, AnyPath] = {}
+    for path in paths:
+        first.setdefault(address_of(path), path)
+    return list(first.values())
 
 
 def write_merged(
@@ -73,20 +79,18 @@ def write_merged(
 
 
 def is_among(target: AnyPath, inputs: Iterable[AnyPath]) -> bool:
-    return any(same_place(target, path) for path in inputs)
+    return address_of(target) in map(address_of, inputs)
 
 
-def same_place(one: AnyPath, other: AnyPath) -> bool:
-    if isinstance(one, Path) and isinstance(other, Path):
-        return one.resolve() == other.resolve()
-    return str(one) == str(other)
-
-
-def extract(source: AnyPath, target: AnyPath, *, overwrite: bool = False) -> list[Group]:
-    """Publish the results of a model as they stand in it."""
+def extract(source: AnyPath, target: AnyPath, warn: Callable[[str], object], *, overwrite: bool = False) -> list[Group]:
+    """Publish the results of a model as they stand in it. Bad ones too: that is how they get mended."""
     with open_model(source) as model:
         text = model.results_text()
-    groups = ort_json.read(text, f"the tuning results in {source}")
+    try:
+        groups = ort_json.read(text, f"the tuning results in {source}")
+    except UnreadableError as error:
+        warn(f"Mend {error}")
+        groups = []
     refuse_model(target)
     if not overwrite and groups_in(target) is None:
         raise BenchtrailError(f"{target} exists and is no file of tuning results: give --force to replace it")

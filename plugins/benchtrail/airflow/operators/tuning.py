@@ -68,6 +68,8 @@ class _TuningOperator(BenchtrailOperator):
 
     def _inputs(self, patterns: str | Iterable[str]) -> list[AnyPath]:
         """A pattern's files come in the order of their names, which decides `first` and `last`."""
+        from benchtrail.tuning.results import distinct
+
         paths: list[AnyPath] = []
         for pattern in lines(patterns):
             folder = path = self._input(pattern)
@@ -82,7 +84,7 @@ class _TuningOperator(BenchtrailOperator):
             paths += found
         if not paths:
             raise BenchtrailError("no tuning results were given")
-        return list({str(path): path for path in paths}.values())
+        return distinct(paths)
 
     def _say(self, line: str) -> None:
         self.log.info("%s", line)
@@ -232,7 +234,7 @@ class ExtractTuningResultsOperator(_TuningOperator):
         from benchtrail.tuning.results import extract
 
         target = self._target("embedded.json")
-        entries = sum(group.entries for group in extract(self._input(self.model), target))
+        entries = sum(group.entries for group in extract(self._input(self.model), target, self._say))
         self.log.info("Wrote %s entries to %s", entries, target)
         return {"path": str(target), "entries": entries}
 
