@@ -3,10 +3,12 @@
 python -m benchmarks.ingest PATH/TO/trtllm_bench_jsonl_converter.py
 """
 
+import os
 import random
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from datetime import datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -30,7 +32,9 @@ def write_logs(folder: Path, count: int, noise: tuple[int, int] | None) -> None:
 
 def compare(job: str, converter: str, folder: Path, count: int, noise: tuple[int, int] | None, rescan: bool) -> None:
     scratch, store, converted = folder / "scratch", folder / "store", folder / "converted.jsonl"
-    write_logs(scratch, count, noise)
+    with ProcessPoolExecutor(1) as apart:  # This process's memory would count toward every command's.
+        apart.submit(write_logs, scratch, count, noise).result()
+    os.sync()
     (folder / "converter.py").write_text(converter.replace("/scratch/*.txt", f"{scratch}/*.txt"))
     commands = {
         "peer": [sys.executable, folder / "converter.py", converted],

@@ -165,7 +165,8 @@ def test_the_command_loads_neither_onnx_nor_numpy_and_onnx_still_works_after(tmp
     script = f"""
 import sys
 from benchtrail.cli import build_app
-build_app("tuning")(["tuning", "embed", "out.onnx", {str(model_file(tmp_path / "m.onnx"))!r}, "r.json"], standalone_mode=False)
+arguments = ["tuning", "embed", "out.onnx", {str(model_file(tmp_path / "m.onnx"))!r}, "r.json"]
+build_app("tuning")(arguments, standalone_mode=False)
 assert not {{"onnx", "onnxruntime", "numpy"}} & set(sys.modules)
 import onnx
 onnx.checker.check_model(model := onnx.load("out.onnx"))

@@ -28,7 +28,7 @@ def map_batches(work: Callable[[Batch], Result], entries: Sequence[Entry], is_lo
             yield from pool.map(work, _batches(entries, most=4))
         return
     batches = _batches(entries, _BATCH_FILES)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 1  # Forking is safe on Linux.
     processes = min(cores, MAX_PROCESSES, len(batches))
     yield from _forked(work, batches, processes) if processes > 1 else map(work, batches)
 
@@ -53,7 +53,7 @@ def _forked(work: Callable[[Batch], Result], batches: list[Batch], processes: in
             if not (pid := os.fork()):
                 for descriptor in (read_end, *(pipe.fileno() for pipe in children.values())):
                     os.close(descriptor)
-                _serve(work, batches[number::processes], write_end)
+                _serve(work, batches[number::processes], write_end, number)
             os.close(write_end)
             children[pid] = open(read_end, "rb")  # noqa: SIM115 (closed below)
         pipes = list(children.values())
@@ -72,7 +72,7 @@ def _forked(work: Callable[[Batch], Result], batches: list[Batch], processes: in
             os.waitpid(pid, 0)
 
 
-def _serve(work: Callable[[Batch], Result], batches: list[Batch], descriptor: int) -> NoReturn:
+def _serve(work: Callable[[Batch], Result], batches: list[Batch], descriptor: int, place: int) -> NoReturn:
     import fcntl
 
     gc.disable()  # Reading makes no cycles, and a collection would copy every page shared with the parent.
@@ -82,6 +82,10 @@ def _serve(work: Callable[[Batch], Result], batches: list[Batch], descriptor: in
             signal.signal(number, signal.SIG_DFL)
         with suppress(OSError):
             fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, 1 << 20)  # Room for a result, to go on with the next.
+            # Linux can take a second to part children that start on one core, and that is most of a scan.
+            cores = os.sched_getaffinity(0)
+            os.sched_setaffinity(0, [sorted(cores)[(os.getppid() + place) % len(cores)]])
+            os.sched_setaffinity(0, cores)
         with open(descriptor, "wb") as pipe:
             for batch in batches:
                 try:
