@@ -265,3 +265,12 @@ def test_reread_mends_a_pattern_and_a_zone_and_keeps_the_rest(scratch, store, sc
     ingest(Scratch(scratch), store, Naming(["{gpu}/{date}/{model}.log"], timezone="Asia/Tokyo"), reread=True)
     (new,) = store.records()
     assert (new.dimensions.keys() ^ old.dimensions.keys(), new.time.hour) == ({"gpu", "gpuu"}, 1)
+
+
+def test_copies_that_fall_into_different_files_of_one_ingest(scratch, store, scan, monkeypatch):
+    monkeypatch.setattr(pipeline, "RUNS_PER_FILE", 1)
+    monkeypatch.setattr("benchtrail.ingest.workers._BATCH_FILES", 1)
+    for name, night in (("a", MONDAY), ("b", TUESDAY), ("c", MONDAY)):
+        write(scratch / f"{name}.log", night.log())
+    tally = scan()
+    assert (tally.added, tally.known, len(store.record_files.names())) == (2, 1, 2)

@@ -37,7 +37,7 @@ def mark_sweep_points(runs: Sequence[Run]) -> None:
 class KnownPoints:
     """Keeps a point whose load wavers on the border between two names under the name that it had first."""
 
-    def __init__(self, series: Iterable[tuple[str, dict[str, str]]]) -> None:
+    def __init__(self, series: Iterable[tuple[str, dict[str, str]]] = ()) -> None:
         self._series = {(benchmark, frozenset(dimensions.items())) for benchmark, dimensions in series}
 
     def join(self, run: Record) -> None:
