@@ -3,6 +3,7 @@
 python -m benchmarks.scale [FOLDER]    (about 4 GB of disk)
 """
 
+import os
 import random
 import shutil
 import sys
@@ -38,6 +39,8 @@ def grow(folder: Path, files: int, smaller: dict[str, Cost]) -> dict[str, Cost]:
     scratch, store = folder / "scratch", folder / "store"
     for number in range(files):
         write_log(scratch, number)
+    os.sync()
+    cost_of(["find", scratch, "-type", "f", "-exec", "cat", "{}", "+"])  # Both sizes start from a warm cache.
     ingest = [BENCHTRAIL, "ingest", scratch, "--store", store]
     numbers = count(files)
     costs = {"first ingest": cost_of(ingest), "export": cost_of([BENCHTRAIL, "export", "--store", store])}
