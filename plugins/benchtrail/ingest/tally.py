@@ -35,17 +35,19 @@ class Tally(Struct):
         self.added_by_status[status] = self.added_by_status.get(status, 0) + count
 
     def lines(self) -> list[str]:
+        statuses = ", ".join(f"{count:,} {status}" for status, count in sorted(self.added_by_status.items()) if count)
+        runs = f"Runs: {self.added:,} new" + f" ({statuses})" * bool(statuses)
+        runs += f", {self.known:,} seen before" * bool(self.known) + f", {self.revised:,} revised" * bool(self.revised)
+        return self.file_lines() + [runs] * bool(self.files)
+
+    def file_lines(self) -> list[str]:
         if not self.files:
             return ["No files found."]
-        statuses = ", ".join(f"{count:,} {status}" for status, count in sorted(self.added_by_status.items()) if count)
-        runs = f"Runs: {self.added:,} new" + (f" ({statuses})" if statuses else "")
-        runs += f", {self.known:,} seen before" * bool(self.known) + f", {self.revised:,} revised" * bool(self.revised)
+        outcomes = ("read", "unchanged", "skipped", "unreadable")
         unlisted = self.unreadable - len(self.problems)
         return [
-            f"Files: {self.read:,} read, {self.unchanged:,} unchanged, {self.skipped:,} skipped,"
-            f" {self.unreadable:,} unreadable",
+            "Files: " + ", ".join(f"{getattr(self, name):,} {name}" for name in outcomes if getattr(self, name)),
             *(f"  skipped {count:,}: {reason}" for reason, count in sorted(self.skipped_by_reason.items())),
             *(f"  unreadable {path!r}: {reason}" for path, reason in self.problems.items()),
             *([f"  and {unlisted:,} more unreadable"] if unlisted else []),
-            runs,
         ]

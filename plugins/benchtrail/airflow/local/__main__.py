@@ -11,9 +11,11 @@ import typer
 
 from benchtrail.airflow.local.servers import check_alive, running
 from benchtrail.airflow.local.workspace import Workspace
-from benchtrail.cli.terminal import print_table, say
+from benchtrail.cli.terminal import harmless, print_table, say
 from benchtrail.errors import BenchtrailError
 from benchtrail.exports import export
+from benchtrail.ingest.state import saved_scans
+from benchtrail.ingest.tally import Tally
 from benchtrail.record import Record, make_id
 from benchtrail.report.offline import Contents, write_report
 from benchtrail.store import Selection, Store
@@ -50,7 +52,11 @@ def run(scratch: Path) -> None:
         print_table(["time (UTC)", "benchmark", "name", *_SHOWN_METRICS], map(_row, newest))
     else:
         print(f"\nThere is no complete benchmark run in {scratch}.")
-    print(f"\n{added:,} new runs. The history holds {total:,}, of which {unsuccessful:,} did not complete.")
+    files = Tally()
+    for path, state in (pair for scan in saved_scans(store)[-1:] for pair in scan.files.items()):
+        files.count_file(path, state.outcome, state.reason)
+    print("", *map(harmless, files.file_lines()), sep="\n")
+    print(f"{added:,} new runs. The history holds {total:,}, of which {unsuccessful:,} did not complete.")
     print(f"JSONL:  {os.path.relpath(history)}\nStore:  {os.path.relpath(workspace.store)}")
     write_report(store, report := workspace.output / "report.html", Selection(), Contents())
     print(f"Report: {os.path.relpath(report)} (open it in a browser)")
