@@ -172,3 +172,8 @@ def test_real_twins_count_once_and_metadata_separates_series(store):
     for start, key in (("vllm_serve_appended_two", "framework"), ("vllm_serve_appended_meta", "deployment")):
         assert len({record.dimensions[key] for record in named(start)}) > 1
         assert len({frozenset(record.dimensions.items()) for record in named(start)}) == len(named(start))
+
+
+def test_a_kind_of_build_is_a_series_and_a_numbered_one_is_an_occasion():
+    run = only_run(json.dumps(Serve(metadata={"build": "debug", "ci_build": "4711"}).result()))
+    assert (run.dimensions["build"], run.context["ci_build"]) == ("debug", "4711")

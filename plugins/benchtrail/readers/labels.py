@@ -69,7 +69,9 @@ def add_labels(labels: Iterable[tuple[str, Any]], dimensions: dict[str, str], co
         text = "" if isinstance(value, dict) else spell(value)
         if not name or not re.fullmatch(allowed, text) or is_secret_label(key, text):
             continue
-        target = context if is_context else dimensions
+        # `build=4711` is an occasion, but `build=debug` is what was run.
+        is_kind = is_context and key.lower().endswith(("run", "job", "build")) and not re.search(r"\d", text)
+        target = context if is_context and not is_kind else dimensions
         if target.setdefault(name, text) != text:
             target[f"{name}_label"] = text
 
