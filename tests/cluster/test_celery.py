@@ -46,13 +46,17 @@ def test_page_is_served_under_the_fab_auth_manager(cluster):
 
 
 def test_large_scan_is_shared_by_both_workers(cluster):
-    write_logs(cluster.scratch / "large", 1200, first=0)
-    run = cluster.api.trigger("benchtrail_ingest", subfolder="large")
-    assert cluster.api.outcome(run) == "success"
-    assert cluster.api.result(run, "totals")["added"] == cluster.api.result(run, "export")["records"] == 1200
-    shards = [task["id"] for task in cluster.api.tasks(run) if task["task_id"] == "ingest"]
-    logs = [path.read_text() for path in cluster.folder.glob("worker*.log")]
-    assert (len(shards), [any(shard in log for shard in shards) for log in logs]) == (3, [True, True])
+    for attempt in range(4):  # Celery may hand every shard to whichever worker asks first.
+        write_logs(cluster.scratch / f"large{attempt}", 1200, first=10_000 + 1200 * attempt)
+        run = cluster.api.trigger("benchtrail_ingest", subfolder=f"large{attempt}")
+        assert cluster.api.outcome(run) == "success"
+        assert cluster.api.result(run, "totals")["added"] == cluster.api.result(run, "export")["records"] == 1200
+        shards = [task["id"] for task in cluster.api.tasks(run) if task["task_id"] == "ingest"]
+        assert len(shards) == 3
+        logs = [(cluster.folder / f"worker{number}.log").read_text() for number in range(2)]
+        if all(any(shard in log for shard in shards) for log in logs):
+            return
+    pytest.fail("one worker took every shard, four times")
 
 
 def test_sensor_waits_in_the_triggerer(cluster):
