@@ -84,7 +84,7 @@ def speed(otava: str, count: int, metrics: int) -> None:
 def replay(seed: int, count: int, scorer: str | None) -> None:
     """Count the nights on which a finding opens for a benchmark of ten metrics in which nothing ever changes."""
     from benchtrail.analysis.series import Series, moment
-    from benchtrail.analysis.verdicts import Rules, judge
+    from benchtrail.gate.verdicts import Rules, judge
 
     if scorer:
         made = [case.values for case in runpy.run_path(scorer)["generate"](seed, 2 * count) if not case.steps]

@@ -20,7 +20,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.measure import BENCHTRAIL, cost_of
 from benchtrail.exports import FORMATS
-from benchtrail.record import SCHEMA, Record, Source, make_id
+from benchtrail.model.record import SCHEMA, Record, Source, make_id
 from benchtrail.store import Store
 
 METRICS = {

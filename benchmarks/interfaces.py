@@ -17,9 +17,9 @@ from benchtrail.airflow.local.workspace import Workspace
 from benchtrail.exports import export
 from benchtrail.gate.check import check
 from benchtrail.ingest.pipeline import ingest
-from benchtrail.ingest.scan import Scratch
-from benchtrail.report.offline import Contents, write_report
+from benchtrail.scratch import Scratch
 from benchtrail.store import Selection
+from benchtrail.web.offline import Contents, write_report
 
 
 def seconds_of(job: Callable[[], object]) -> float:

@@ -41,7 +41,7 @@ def write_store(path: Path, count: int, nights: int) -> None:
     import numpy as np
 
     from benchtrail import Store
-    from benchtrail.record import Source
+    from benchtrail.model.record import Source
     from tests.support import make_record
 
     chance, store = np.random.default_rng(0), Store(path)

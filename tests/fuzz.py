@@ -13,10 +13,10 @@ import atheris
 
 with atheris.instrument_imports(include=["benchtrail"]):
     from benchtrail.errors import BenchtrailError
-    from benchtrail.ingest.naming import Naming
     from benchtrail.ingest.observe import Observer
-    from benchtrail.ingest.scan import Entry, Scratch
+    from benchtrail.model.naming import Naming
     from benchtrail.readers.registry import default_readers
+    from benchtrail.scratch import Entry, Scratch
     from benchtrail.store.observation import Observation, to_line
     from benchtrail.tuning.model import Model
 

@@ -5,9 +5,9 @@ import os
 from datetime import UTC, datetime
 from pathlib import Path
 
+from benchtrail.model.record import SCHEMA, Record, Source
 from benchtrail.readers.content import read_content
 from benchtrail.readers.registry import default_readers
-from benchtrail.record import SCHEMA, Record, Source
 
 REPOSITORY = Path(__file__).parent.parent
 CORPUS = REPOSITORY.parent / "shared" / "corpus"

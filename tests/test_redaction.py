@@ -4,7 +4,7 @@ import pytest
 
 from benchtrail.errors import BenchtrailError
 from benchtrail.gate.runs import label_changes
-from benchtrail.redaction import is_secret_key, redact
+from benchtrail.model.redaction import is_secret_key, redact
 from tests.samples.vllm import Serve
 from tests.support import only_run
 

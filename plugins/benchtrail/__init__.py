@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from benchtrail.errors import BenchtrailError
-from benchtrail.record import Record
+from benchtrail.model.record import Record
 
 if TYPE_CHECKING:
     from benchtrail.ingest.parsing import parse

@@ -1,14 +1,14 @@
 """Local and remote paths, and files that appear whole or not at all."""
 
+import io
 import os
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias, cast
+from typing import IO, TYPE_CHECKING, Any, TypeAlias, cast
 
 from benchtrail.errors import BenchtrailError
-from benchtrail.remote import reaching
 
 if TYPE_CHECKING:
     from upath import UPath
@@ -94,3 +94,36 @@ def _sync(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+@contextmanager
+def reaching(place: object) -> Iterator[None]:
+    """Make trouble with a remote file system an OSError, whichever library reports it.
+
+    That tells it from bad input: a task is tried again, and no file is noted as unreadable.
+    """
+    try:
+        yield
+    except (OSError, BenchtrailError):
+        raise
+    except Exception as error:
+        raise ConnectionError(f"cannot reach {place}: {error}") from error
+
+
+class RemoteFile(io.RawIOBase):
+    def __init__(self, fs: Any, path: str) -> None:
+        self._path = path
+        with reaching(path):
+            self._file: IO[bytes] = fs.open(path, "rb", block_size=8 << 20)
+
+    def read(self, size: int = -1) -> bytes:
+        with reaching(self._path):
+            return self._file.read(size)
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        return self._file.seek(offset, whence)
+
+    def close(self) -> None:
+        if hasattr(self, "_file"):
+            self._file.close()
+        super().close()

@@ -1,8 +1,8 @@
 import pytest
 
-from benchtrail.ingest.naming import Naming
 from benchtrail.ingest.pipeline import ingest
-from benchtrail.ingest.scan import Scratch
+from benchtrail.model.naming import Naming
+from benchtrail.scratch import Scratch
 from tests.support import REPOSITORY
 
 pytestmark = pytest.mark.full

@@ -14,12 +14,12 @@ from playwright.sync_api import expect
 
 from benchtrail.airflow.local.servers import running
 from benchtrail.airflow.local.workspace import Workspace
-from benchtrail.report.server import create_app
 from benchtrail.store import Store
+from benchtrail.web.server import create_app
 from tests.browser import browser_tab
-from tests.report.made_up import id_of, night
 from tests.servers import free_port
 from tests.support import REPOSITORY
+from tests.web.made_up import id_of, night
 
 pytestmark = pytest.mark.full
 expect.set_options(timeout=60_000)
@@ -183,4 +183,4 @@ print(json.dumps(sorted(set(sys.modules) - before)))"""
     done = subprocess.run([sys.executable, "-c", code], env=server.environment, capture_output=True, check=True)
     loaded = json.loads(done.stdout.splitlines()[-1])
     assert "benchtrail.airflow.plugin" in loaded
-    assert not [name for name in loaded if name.startswith(("benchtrail.report", "duckdb", "numpy", "fastapi"))]
+    assert not [name for name in loaded if name.startswith(("benchtrail.web", "duckdb", "numpy", "fastapi"))]

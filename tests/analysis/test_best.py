@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from benchtrail.analysis.best import best, pareto_front
 from benchtrail.analysis.limits import parse_limits
-from benchtrail.analysis.workloads import gpu_count
+from benchtrail.model.workloads import gpu_count
 from tests.support import make_record
 
 LIMITS = parse_limits("ttft_p99_ms<=200")

@@ -6,8 +6,8 @@ import pytest
 from benchtrail.analysis.compare import compare
 from benchtrail.analysis.ratios import Estimate
 from benchtrail.analysis.repeats import NEWEST_LOADS
-from benchtrail.analysis.workloads import model_name
 from benchtrail.errors import BenchtrailError
+from benchtrail.model.workloads import model_name
 from tests.support import make_record
 
 MODEL = "meta-llama/Llama-3.1-8B-Instruct"

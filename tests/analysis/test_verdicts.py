@@ -5,10 +5,10 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
-from benchtrail.analysis.findings import ContextChange
 from benchtrail.analysis.series import Series, moment
-from benchtrail.analysis.verdicts import Rules, judge
 from benchtrail.errors import BenchtrailError
+from benchtrail.gate.findings import ContextChange
+from benchtrail.gate.verdicts import Rules, judge
 
 HOUR = 3_600_000_000
 RATE = "output_tokens_per_s"

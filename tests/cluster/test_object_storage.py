@@ -5,7 +5,7 @@ import pytest
 
 from benchtrail import BenchtrailError, Store, parse
 from benchtrail.ingest import pipeline
-from benchtrail.ingest.scan import Scratch
+from benchtrail.scratch import Scratch
 from benchtrail.store import snapshot
 from benchtrail.store.verify import verify
 from tests.samples.trtllm import Bench

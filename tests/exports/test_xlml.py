@@ -6,7 +6,7 @@ import pytest
 
 from benchtrail import parse
 from benchtrail.exports import write_records
-from benchtrail.ingest.naming import Naming
+from benchtrail.model.naming import Naming
 from tests.samples.trtllm import Bench
 from tests.support import CORPUS, write
 

@@ -12,7 +12,7 @@ import pytest
 
 from benchtrail import Store
 from benchtrail.ingest.pipeline import ingest
-from benchtrail.ingest.scan import Scratch
+from benchtrail.scratch import Scratch
 from benchtrail.store.verify import verify
 from tests.samples.trtllm import Bench, session_line
 from tests.support import write
@@ -23,7 +23,7 @@ pytestmark = pytest.mark.full
 WRITER = """
 import sys
 from benchtrail.ingest import pipeline, workers
-from benchtrail.ingest.scan import Scratch
+from benchtrail.scratch import Scratch
 from benchtrail.store import Store, lookup, snapshot
 pipeline.RUNS_PER_FILE, workers._BATCH_FILES, snapshot.MAX_LOOSE_FILES = 40, 20, 1
 scratch, store = Scratch(sys.argv[1], pattern=sys.argv[3]), Store(sys.argv[2])

@@ -3,14 +3,14 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 import pytest
 
-from benchtrail.analysis.findings import Check
-from benchtrail.analysis.verdicts import Rules
 from benchtrail.errors import BenchtrailError
 from benchtrail.gate.check import accept, check, judge_each
-from benchtrail.gate.outline import notification
+from benchtrail.gate.findings import Check
+from benchtrail.gate.render import notification
 from benchtrail.gate.reported import claim_new
 from benchtrail.gate.runs import undo
-from benchtrail.record import Source
+from benchtrail.gate.verdicts import Rules
+from benchtrail.model.record import Source
 from benchtrail.store import Selection
 from benchtrail.store import series as loading
 from tests.support import make_record

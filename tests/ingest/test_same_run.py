@@ -9,10 +9,10 @@ from datetime import UTC, datetime
 import pytest
 
 from benchtrail.ingest import pipeline
-from benchtrail.ingest.naming import Naming
 from benchtrail.ingest.pipeline import ingest
-from benchtrail.ingest.scan import Scratch
-from benchtrail.readers import trtllm_bench_labels
+from benchtrail.model.naming import Naming
+from benchtrail.readers.formats import trtllm_bench_labels
+from benchtrail.scratch import Scratch
 from benchtrail.store import Selection
 from tests.samples.trtllm import USAGE_ERROR, Bench, manager_csv, manager_log, session_line
 from tests.support import write

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import pytest
 
 from benchtrail import BenchtrailError, parse
-from benchtrail.ingest.naming import Naming
+from benchtrail.model.naming import Naming
 from tests.samples.trtllm import Bench
 from tests.support import CORPUS, write
 

@@ -5,7 +5,7 @@ import pytest
 from benchtrail import BenchtrailError
 from benchtrail.ingest import workers
 from benchtrail.ingest.pipeline import ingest
-from benchtrail.ingest.scan import Scratch
+from benchtrail.scratch import Scratch
 from benchtrail.store import Store
 from tests.samples.trtllm import Bench
 from tests.support import write

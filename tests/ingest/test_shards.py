@@ -3,8 +3,8 @@ import os
 import pytest
 
 from benchtrail.ingest.pipeline import ingest
-from benchtrail.ingest.scan import Scratch
 from benchtrail.ingest.shards import count_new_files, plan_shards
+from benchtrail.scratch import Scratch
 from tests.samples.trtllm import Bench
 from tests.support import write
 

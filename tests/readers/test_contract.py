@@ -8,11 +8,11 @@ from math import isfinite
 import pytest
 
 from benchtrail.ingest.pipeline import ingest
-from benchtrail.ingest.scan import Scratch
-from benchtrail.metrics import describe
+from benchtrail.model.metrics import describe
 from benchtrail.readers import LogReader
-from benchtrail.readers.logs import LogScanner
+from benchtrail.readers.core.logs import LogScanner
 from benchtrail.readers.registry import BUILT_IN, Readers
+from benchtrail.scratch import Scratch
 from tests.samples import aiperf, mlperf, ort, trtexec, trtllm, vllm
 from tests.support import only_run, reading_of, runs_in, write
 

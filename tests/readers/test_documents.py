@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from benchtrail.readers import documents
-from benchtrail.readers.documents import identity, json_values
+from benchtrail.readers.core import documents
+from benchtrail.readers.core.documents import identity, json_values
 from tests.samples.vllm import Serve
 from tests.support import only_run, reading_of, runs_in
 

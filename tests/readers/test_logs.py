@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchtrail.readers import gunzip, logs
+from benchtrail.readers.core import gunzip, logs
 from benchtrail.readers.registry import default_readers
 from tests.samples.trtllm import Bench, manager_log, python_line, serving_block, session_line
 from tests.support import only_run, reading_of, runs_in

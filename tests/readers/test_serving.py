@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from benchtrail.analysis.workloads import gpu_count
 from benchtrail.ingest.pipeline import ingest
-from benchtrail.ingest.scan import Scratch
+from benchtrail.model.workloads import gpu_count
+from benchtrail.scratch import Scratch
 from tests.samples.vllm import ENGINE, Serve, row, sweep_files
 from tests.support import CORPUS, only_run, reading_of, runs_in, write
 

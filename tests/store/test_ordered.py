@@ -1,7 +1,7 @@
 import random
 from datetime import UTC, datetime, timedelta
 
-from benchtrail.record import Source
+from benchtrail.model.record import Source
 from benchtrail.store import ordered
 from tests.support import make_record
 

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchtrail.errors import BenchtrailError, StoreError
-from benchtrail.record import Source
+from benchtrail.model.record import Source
 from benchtrail.store import Selection, Store, snapshot
 from benchtrail.store.observation import Observation, to_line
 from tests.support import make_record

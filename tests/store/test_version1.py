@@ -9,7 +9,7 @@ import pytest
 
 from benchtrail import Store
 from benchtrail.ingest.pipeline import ingest
-from benchtrail.ingest.scan import Scratch
+from benchtrail.scratch import Scratch
 from benchtrail.store import Selection
 from benchtrail.store.verify import verify
 

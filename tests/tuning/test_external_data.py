@@ -7,8 +7,8 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 from benchtrail.files import as_path
+from benchtrail.onnx_bench.measuring import check_loads
 from benchtrail.tuning.embedding import embed
-from benchtrail.tuning.measuring import check_loads
 from benchtrail.tuning.model import files_of
 from tests.support import write
 from tests.tuning.samples import embedded_in, group, holding, model_file, results_file

@@ -1,7 +1,7 @@
 import json
 import os
 
-from benchtrail.ingest.scan import Scratch
+from benchtrail.scratch import Scratch
 from benchtrail.tuning.jobs import Survey
 from tests.support import write
 from tests.tuning.samples import group, model_file, results_file, tunableop_file

@@ -6,8 +6,8 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 from benchtrail.errors import BenchtrailError
-from benchtrail.metrics import describe
-from benchtrail.tuning.workload import Workload, input_shapes
+from benchtrail.model.metrics import describe
+from benchtrail.onnx_bench.workload import Workload, input_shapes
 from tests.support import write
 from tests.tuning.samples import group, holding, model_file
 

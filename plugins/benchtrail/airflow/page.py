@@ -2,7 +2,7 @@
 
 from benchtrail.airflow.security import same_origin, visitor
 from benchtrail.airflow.settings import location
-from benchtrail.report.server import create_app
 from benchtrail.store import Store
+from benchtrail.web.server import create_app
 
 app = create_app(lambda: Store(location("store")), visitor, same_origin)

@@ -8,7 +8,7 @@ from airflow.sdk import conf
 from fastapi import HTTPException, Request
 
 from benchtrail.airflow.settings import setting
-from benchtrail.report.server import Visitor
+from benchtrail.web.server import Visitor
 
 
 def visitor(request: Request, user: GetUserDep) -> Visitor:

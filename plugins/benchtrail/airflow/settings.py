@@ -9,7 +9,7 @@ from benchtrail.errors import BenchtrailError
 from benchtrail.files import AnyPath, as_path
 
 if TYPE_CHECKING:
-    from benchtrail.ingest.scan import Scratch, Span
+    from benchtrail.scratch import Scratch, Span
 
 
 def setting(option: str) -> str | None:
@@ -31,7 +31,7 @@ def location(
 def scratch_of(
     root: str | None, conn_id: str | None, subfolder: str | None, pattern: str | None, span: "Span" = (None, None)
 ) -> "Scratch":
-    from benchtrail.ingest.scan import Scratch
+    from benchtrail.scratch import Scratch
 
     own = [location(option) for option in ("store", "output") if setting(option)]
     return Scratch(location("scratch", root, conn_id), subfolder, pattern, own, span)

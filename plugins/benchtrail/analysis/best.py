@@ -8,7 +8,8 @@ from msgspec import Struct
 
 from benchtrail.analysis.limits import Limit
 from benchtrail.analysis.repeats import Gathered, Repeats, require_stated
-from benchtrail.analysis.workloads import (
+from benchtrail.model.record import Record
+from benchtrail.model.workloads import (
     LENGTHS,
     LOADS,
     Workload,
@@ -18,7 +19,6 @@ from benchtrail.analysis.workloads import (
     workload_keys,
     workload_order,
 )
-from benchtrail.record import Record
 
 # A configuration is judged as it is now: by those of its newest runs that ran on its newest version.
 NEWEST_RUNS = 10

@@ -12,10 +12,10 @@ from benchtrail.analysis.limits import known_metric
 from benchtrail.analysis.pairing import Cause, Pairing, differences
 from benchtrail.analysis.ratios import Estimate
 from benchtrail.analysis.repeats import Gathered, Repeats, SeriesKey, require_stated
-from benchtrail.analysis.workloads import LENGTHS, LOADS, Workload, plain, workload_keys, workload_order
 from benchtrail.errors import BenchtrailError
-from benchtrail.metrics import describe
-from benchtrail.record import Record, series_title
+from benchtrail.model.metrics import describe
+from benchtrail.model.record import Record, series_title
+from benchtrail.model.workloads import LENGTHS, LOADS, Workload, plain, workload_keys, workload_order
 
 LENGTH_TOLERANCE = 0.05
 

@@ -9,7 +9,7 @@ from typing import Literal, Self
 from msgspec import Struct
 
 from benchtrail.errors import BenchtrailError
-from benchtrail.metrics import DISTRIBUTIONS, SCALARS, describe
+from benchtrail.model.metrics import DISTRIBUTIONS, SCALARS, describe
 
 _LIMIT = re.compile(r"\s*([\w.]+)\s*([<>]=)\s*(\d{1,18}\.?\d*|\.\d+)\s*", re.ASCII)
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from benchtrail.analysis.repeats import Repeats
-from benchtrail.analysis.workloads import mismatches, plain, spell
+from benchtrail.model.workloads import mismatches, plain, spell
 
 Cause = Literal["no partner", "ambiguous", "failed", "no complete run", "no common metric"]
 

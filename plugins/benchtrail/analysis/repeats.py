@@ -6,9 +6,9 @@ from itertools import repeat
 from math import nan
 from sys import intern
 
-from benchtrail.analysis.workloads import MEASURED_AS, Workload, workload_of
 from benchtrail.errors import BenchtrailError
-from benchtrail.record import Record, series_title
+from benchtrail.model.record import Record, series_title
+from benchtrail.model.workloads import MEASURED_AS, Workload, workload_of
 
 # Runs of a series whose measured load lies further apart than this are no repeats of each other.
 _APART = 1.2

@@ -9,9 +9,9 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from benchtrail.analysis.findings import ContextChange, Event, Run
 from benchtrail.analysis.partition import Floats
-from benchtrail.record import Status, make_id
+from benchtrail.gate.findings import ContextChange, Event, Run
+from benchtrail.model.record import Status, make_id
 
 RECENT_RUNS = 5  # A metric that none of these has is no longer measured.
 

@@ -13,7 +13,7 @@ from benchtrail.analysis.limits import known_metric
 from benchtrail.analysis.mergeable import without_nan
 from benchtrail.analysis.stats import percentile
 from benchtrail.errors import BenchtrailError
-from benchtrail.record import Record
+from benchtrail.model.record import Record
 
 DEFAULT_METRICS = ("output_tokens_per_s", "requests_per_s", "ttft_p99_ms", "tpot_mean_ms", "latency_mean_ms")
 # Each gives the first day of the period that holds a UTC date.

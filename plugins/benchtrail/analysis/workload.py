@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from benchtrail.analysis.findings import Event, Shift
 from benchtrail.analysis.noise import median
 from benchtrail.analysis.partition import Floats
 from benchtrail.analysis.series import Series
+from benchtrail.gate.findings import Event, Shift
 
 LOAD_METRICS = ("input_tokens_mean", "output_tokens_mean", "concurrency_mean")
 _RATIO = 1.5

@@ -4,14 +4,14 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from benchtrail.analysis.findings import KINDS
-from benchtrail.analysis.verdicts import Rules
 from benchtrail.cli.decisions import Reason, User, user_or_login
 from benchtrail.cli.options import AsJson, Since, StoreUrl, Until, Where
 from benchtrail.cli.terminal import harmless, print_json, print_table, say
 from benchtrail.errors import BenchtrailError
 from benchtrail.gate import check as gate
-from benchtrail.gate.outline import as_document, finding_lines, headline
+from benchtrail.gate.findings import KINDS
+from benchtrail.gate.render import as_document, finding_lines, headline
+from benchtrail.gate.verdicts import Rules
 from benchtrail.store import Selection, Store
 
 Limits = Annotated[

@@ -9,11 +9,11 @@ from typer import Exit, Option
 from benchtrail.analysis import best as ranking
 from benchtrail.analysis import compare as comparison
 from benchtrail.analysis.limits import parse_limits, parse_percent
-from benchtrail.analysis.workloads import workload_title
 from benchtrail.cli.options import AsJson, Since, StoreUrl, Until, Where
 from benchtrail.cli.tables import figure, print_markdown
 from benchtrail.cli.terminal import harmless, print_json, print_table, say
 from benchtrail.errors import BenchtrailError
+from benchtrail.model.workloads import workload_title
 from benchtrail.store import Selection, Store
 
 On = Annotated[list[str] | None, Option(help="A dimension or context to count as part of the workload. Repeatable.")]

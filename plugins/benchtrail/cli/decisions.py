@@ -11,8 +11,8 @@ from benchtrail.cli.options import AsJson, Labels, Since, StoreUrl, Until, Where
 from benchtrail.cli.terminal import print_json, print_table, say
 from benchtrail.errors import BenchtrailError
 from benchtrail.gate import runs as gate
-from benchtrail.ingest.naming import parse_labels
-from benchtrail.record import Record, series_title
+from benchtrail.model.labels import parse_labels
+from benchtrail.model.record import Record, series_title
 from benchtrail.store import Decision, Selection, Store
 
 Reason = Annotated[str, Option(help="Why. It is kept with the decision.")]

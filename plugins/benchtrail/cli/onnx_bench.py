@@ -9,11 +9,12 @@ from benchtrail.cli.options import Format, Labels, Output
 from benchtrail.cli.terminal import emit, say
 from benchtrail.exports import suffix_of
 from benchtrail.files import as_path
-from benchtrail.ingest.naming import Naming, parse_labels
-from benchtrail.record import Source
-from benchtrail.tuning.measuring import measure, summary
+from benchtrail.model.labels import parse_labels
+from benchtrail.model.naming import Naming
+from benchtrail.model.record import Source
+from benchtrail.onnx_bench.measuring import measure, summary
+from benchtrail.onnx_bench.workload import CPU, DEFAULT_LENGTH, Workload
 from benchtrail.tuning.results import refuse_model
-from benchtrail.tuning.workload import CPU, DEFAULT_LENGTH, Workload
 
 
 def onnx_bench(

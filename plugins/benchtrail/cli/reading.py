@@ -10,12 +10,13 @@ from benchtrail.cli.options import AsJson, Format, Labels, Output
 from benchtrail.cli.terminal import emit, print_json, print_table, progress_bar, say
 from benchtrail.errors import BenchtrailError
 from benchtrail.ingest import pipeline
-from benchtrail.ingest.naming import Naming, parse_labels
 from benchtrail.ingest.parsing import parse_scratch, unless_all_damaged
-from benchtrail.ingest.scan import Scratch
 from benchtrail.ingest.tally import Tally
+from benchtrail.model.labels import parse_labels
+from benchtrail.model.naming import Naming
+from benchtrail.model.record import Record, series_title
 from benchtrail.readers.registry import load_readers
-from benchtrail.record import Record, series_title
+from benchtrail.scratch import Scratch
 from benchtrail.store import Store
 
 Root = Annotated[str | None, Option(help="Name series by their path below this folder. Default: PATH.")]

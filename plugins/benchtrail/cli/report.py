@@ -6,8 +6,8 @@ from typer import Option
 
 from benchtrail.cli.options import Since, StoreUrl, Until, Where
 from benchtrail.cli.terminal import say
-from benchtrail.report.offline import Contents, write_report
 from benchtrail.store import Selection, Store
+from benchtrail.web.offline import Contents, write_report
 
 
 def report(

@@ -12,7 +12,7 @@ from benchtrail.cli.tables import figure
 from benchtrail.cli.terminal import print_table, say
 from benchtrail.exports import jsonl
 from benchtrail.files import as_path, publishing
-from benchtrail.record import series_title
+from benchtrail.model.record import series_title
 from benchtrail.store import Selection, Store
 
 

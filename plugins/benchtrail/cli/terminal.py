@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import msgspec
 
 from benchtrail.exports import export, write_records
-from benchtrail.record import Record
+from benchtrail.model.record import Record
 
 
 def harmless(text: str) -> str:

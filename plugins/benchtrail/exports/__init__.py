@@ -6,7 +6,7 @@ from typing import BinaryIO, NamedTuple
 
 from benchtrail.errors import BenchtrailError
 from benchtrail.files import Location, as_path, publishing
-from benchtrail.record import Record
+from benchtrail.model.record import Record
 
 
 class Format(NamedTuple):

@@ -5,7 +5,7 @@ from typing import BinaryIO
 
 from benchtrail.exports.cells import figure_cells, text_cells
 from benchtrail.exports.flat import COLUMNS, FIGURES, notes_of, texts_of
-from benchtrail.record import Record
+from benchtrail.model.record import Record
 
 
 def write(records: Iterable[Record], file: BinaryIO) -> None:

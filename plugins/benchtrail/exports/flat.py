@@ -2,7 +2,7 @@
 
 import msgspec
 
-from benchtrail.record import Record
+from benchtrail.model.record import Record
 
 # Warehouses are loaded by these names and in this order: change neither.
 _SETTINGS = (

@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 
 import msgspec
 
-from benchtrail.record import Record
+from benchtrail.model.record import Record
 
 # Our name: its path below `config`. Each may be a dimension or context.
 _CONFIG = {

@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 from benchtrail.exports.cells import figure_cells, text_cells
 from benchtrail.exports.ort import batches
-from benchtrail.record import Record
+from benchtrail.model.record import Record
 
 
 def write(records: Iterable[Record], file: BinaryIO) -> None:

@@ -6,7 +6,7 @@ from typing import Any, BinaryIO
 import msgspec
 
 from benchtrail.exports.ort import PATHS, batches
-from benchtrail.record import Record
+from benchtrail.model.record import Record
 
 
 def write(records: Iterable[Record], file: BinaryIO) -> None:

@@ -9,7 +9,7 @@ import msgspec
 
 from benchtrail.exports import jsonl
 from benchtrail.exports.flat import FIGURES, NOTES, OTHERS, TEXTS, notes_of, texts_of
-from benchtrail.record import Record
+from benchtrail.model.record import Record
 from benchtrail.store.database import Database, file_list, literal, open_database
 
 if TYPE_CHECKING:

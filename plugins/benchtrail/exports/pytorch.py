@@ -7,8 +7,8 @@ from typing import BinaryIO
 
 import msgspec
 
-from benchtrail.metrics import describe
-from benchtrail.record import Record
+from benchtrail.model.metrics import describe
+from benchtrail.model.record import Record
 
 # The dashboard finds arguments and metrics by the names that vLLM gives them.
 _ARGUMENTS = {

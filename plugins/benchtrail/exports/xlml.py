@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import BinaryIO
 
 from benchtrail.exports import jsonl
-from benchtrail.record import Record
+from benchtrail.model.record import Record
 
 _TEXTS = {
     "model": "Model",

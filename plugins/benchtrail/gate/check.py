@@ -6,14 +6,14 @@ from datetime import UTC, datetime, timedelta
 
 import msgspec
 
-from benchtrail.analysis.findings import VERDICTS, Acceptance, Check, Finding, Mark, SeriesVerdict
 from benchtrail.analysis.series import Series, moment, series_id
-from benchtrail.analysis.verdicts import STALE_AFTER_RUNS, Accepted, Rules, judge
 from benchtrail.errors import BenchtrailError
+from benchtrail.gate.findings import VERDICTS, Acceptance, Check, Finding, Mark, SeriesVerdict
 from benchtrail.gate.runs import SHORTEST_ID
+from benchtrail.gate.verdicts import STALE_AFTER_RUNS, Accepted, Rules, judge
+from benchtrail.model.selection import Condition
 from benchtrail.store import Decision, Selection, Store
 from benchtrail.store.database import Database
-from benchtrail.store.selection import Condition
 from benchtrail.store.series import read_series
 
 _NEVER_GATED = Condition("benchmark", "tuning-merge", negated=True)

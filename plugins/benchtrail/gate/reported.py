@@ -4,8 +4,8 @@ from collections import defaultdict
 
 import msgspec
 
-from benchtrail.analysis.findings import Check, Event, Finding, Mark, SeriesVerdict
-from benchtrail.record import make_id
+from benchtrail.gate.findings import Check, Event, Finding, Mark, SeriesVerdict
+from benchtrail.model.record import make_id
 from benchtrail.store import Store
 from benchtrail.store.folder import Folder
 

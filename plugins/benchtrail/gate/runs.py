@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 import msgspec
 
 from benchtrail.errors import BenchtrailError
-from benchtrail.ingest.naming import CONTEXT_KEYS
-from benchtrail.record import Record
-from benchtrail.redaction import is_secret_label, redact
+from benchtrail.model.labels import is_context
+from benchtrail.model.record import Record
+from benchtrail.model.redaction import is_secret_label, redact
+from benchtrail.model.selection import Condition
 from benchtrail.store import Decision, Selection, Store
-from benchtrail.store.selection import Condition
 
 SHORTEST_ID = 6
 
@@ -43,7 +43,7 @@ def label_changes(labels: Mapping[str, str], removed: Sequence[str]) -> dict[str
     for key, value in labels.items():
         if is_secret_label(key, value):
             raise BenchtrailError(f"the label {key!r} looks like a secret, which a store must not hold")
-        if key in CONTEXT_KEYS:
+        if is_context(key, value):
             raise BenchtrailError(f"{key!r} is context, and relabel changes dimensions: it would split the series")
         if key in removed:
             raise BenchtrailError(f"{key!r} is both set and removed")

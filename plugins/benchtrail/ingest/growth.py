@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 from benchtrail.errors import UnreadableError
 from benchtrail.ingest.candidates import Candidate
-from benchtrail.ingest.scan import Entry, Scratch
+from benchtrail.model.record import make_id
 from benchtrail.readers.content import digest_of_start
-from benchtrail.record import make_id
+from benchtrail.scratch import Entry, Scratch
 from benchtrail.store.observation import Unfinished
 
 if TYPE_CHECKING:

@@ -6,13 +6,13 @@ from typing import Literal
 
 from msgspec import Struct
 
-from benchtrail.ingest.naming import Naming, PathFacts
-from benchtrail.ingest.scan import Entry, Scratch
 from benchtrail.ingest.sweeps import mark_sweep_points
+from benchtrail.model.naming import Naming, PathFacts
+from benchtrail.model.record import SCHEMA, Source, make_id
 from benchtrail.readers.content import Reading, read_content
+from benchtrail.readers.core.run import Run
 from benchtrail.readers.registry import Readers
-from benchtrail.readers.run import Run
-from benchtrail.record import SCHEMA, Source, make_id
+from benchtrail.scratch import Entry, Scratch
 from benchtrail.store.observation import Observation, Unfinished
 
 Outcome = Literal["read", "unchanged", "skipped", "unreadable"]

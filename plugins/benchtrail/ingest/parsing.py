@@ -6,13 +6,13 @@ import msgspec
 
 from benchtrail.errors import UnreadableError
 from benchtrail.files import Location
-from benchtrail.ingest.naming import Naming
 from benchtrail.ingest.observe import Observer, Outcome, printable
-from benchtrail.ingest.scan import Entry, Scratch
 from benchtrail.ingest.tally import Tally
 from benchtrail.ingest.workers import map_batches
+from benchtrail.model.naming import Naming
+from benchtrail.model.record import Record
 from benchtrail.readers.registry import Readers, default_readers, load_readers
-from benchtrail.record import Record
+from benchtrail.scratch import Entry, Scratch
 
 _decode = msgspec.msgpack.Decoder(list[tuple[str, Outcome, str | None, list[Record]]]).decode
 

@@ -8,14 +8,14 @@ import msgspec
 
 from benchtrail.ingest.candidates import Candidate, candidates
 from benchtrail.ingest.growth import Growth
-from benchtrail.ingest.naming import Naming
 from benchtrail.ingest.observe import Observer, printable
 from benchtrail.ingest.reconcile import Reconciler
-from benchtrail.ingest.scan import Entry, Scratch
 from benchtrail.ingest.state import FileState, ScanState
 from benchtrail.ingest.tally import Tally
 from benchtrail.ingest.workers import map_batches
+from benchtrail.model.naming import Naming
 from benchtrail.readers.registry import Readers, default_readers
+from benchtrail.scratch import Entry, Scratch
 from benchtrail.store import Store
 
 Progress = Callable[[int, int], None]  # files done, files to read

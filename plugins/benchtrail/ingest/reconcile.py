@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 from benchtrail.ingest.candidates import Candidate
 from benchtrail.ingest.growth import Growth
-from benchtrail.ingest.naming import Naming
 from benchtrail.ingest.revisions import revise
 from benchtrail.ingest.sweeps import KnownPoints
 from benchtrail.ingest.tally import Tally
+from benchtrail.model.naming import Naming
 from benchtrail.store import Store
 
 if TYPE_CHECKING:

@@ -2,8 +2,8 @@
 
 import msgspec
 
-from benchtrail.ingest.naming import Naming
 from benchtrail.ingest.sweeps import SWEEP_KEYS
+from benchtrail.model.naming import Naming
 from benchtrail.store.observation import Observation
 
 

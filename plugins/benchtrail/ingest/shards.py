@@ -4,8 +4,8 @@ import time
 from itertools import pairwise
 from math import ceil
 
-from benchtrail.ingest.scan import Entry, Scratch, Span
 from benchtrail.ingest.state import ScanState
+from benchtrail.scratch import Entry, Scratch, Span
 from benchtrail.store import Store
 
 BYTES_PER_SHARD = 8 << 30

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 import msgspec
 
 from benchtrail.ingest.observe import Outcome, printable
-from benchtrail.ingest.scan import Entry
-from benchtrail.record import make_id
+from benchtrail.model.record import make_id
+from benchtrail.scratch import Entry
 from benchtrail.store import Store
 from benchtrail.store.folder import Folder, new_name
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from itertools import product
 from math import floor, log2
 
-from benchtrail.readers.run import Run
-from benchtrail.record import Record
+from benchtrail.model.record import Record
+from benchtrail.readers.core.run import Run
 
 SWEEP_DIMENSIONS = {
     "concurrency_mean": "sweep_concurrency",

@@ -8,7 +8,7 @@ from typing import Any, get_args
 
 from benchtrail.analysis.stats import SumStats
 from benchtrail.ingest.tally import Tally
-from benchtrail.record import Status
+from benchtrail.model.record import Status
 
 _COUNTS = ("files", "read", "unchanged", "skipped", "unreadable", "added", "known", "revised", "bytes_read")
 _STATUSES = get_args(Status)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import BinaryIO, NoReturn, TypeVar
 
-from benchtrail.ingest.scan import Entry
+from benchtrail.scratch import Entry
 
 Result = TypeVar("Result")
 Batch = Sequence[Entry]

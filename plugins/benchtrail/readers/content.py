@@ -11,12 +11,12 @@ from typing import IO, Any, cast
 import msgspec
 
 from benchtrail.errors import UnreadableError
-from benchtrail.readers.documents import MAX_PROBLEMS, identity, json_values
-from benchtrail.readers.embedded import embedded_runs
+from benchtrail.model.redaction import redact
+from benchtrail.readers.core.documents import MAX_PROBLEMS, identity, json_values
+from benchtrail.readers.core.embedded import embedded_runs
+from benchtrail.readers.core.run import Form, Run, settle
+from benchtrail.readers.core.tables import separator_beside, split_table
 from benchtrail.readers.registry import Readers
-from benchtrail.readers.run import Form, Run, settle
-from benchtrail.readers.tables import separator_beside, split_table
-from benchtrail.redaction import redact
 
 CHUNK_BYTES = 1 << 20
 MAX_TABLE_BYTES = 256 << 20
@@ -31,12 +31,14 @@ class Reading(msgspec.Struct, gc=False):
     """The runs of one file. `problem` can stand beside runs: those before the damage are kept."""
 
     runs: list[Run] = []
+    # Of a log with no run: a crash that names no benchmark. Ingest knows whether one was due under this name.
+    crash: Run | None = None
     skipped: str | None = None
     problem: str | None = None
     lasting: bool = True  # the same bytes will always give this reading
     may_be_cut: bool = False  # the last run comes from a row with no line end
     bytes_read: int = 0  # of a log, after gunzip
-    digest: str = ""  # of those bytes, if a run in them is unfinished
+    digest: str = ""  # of those bytes, if a run in them is unfinished or no full report
 
 
 def read_content(file: IO[bytes], size: int, readers: Readers) -> Reading:
@@ -47,7 +49,7 @@ def read_content(file: IO[bytes], size: int, readers: Readers) -> Reading:
             file = _plain(file)
             head = file.read(CHUNK_BYTES)
         _read(file, head, readers, reading)
-        if any(run.unfinished for run in reading.runs):
+        if reading.crash or any(run.unfinished or not run.full for run in reading.runs):
             reading.digest = digest_of_start(
                 io.BytesIO(head) if reading.bytes_read == len(head) else stored, reading.bytes_read
             )
@@ -81,7 +83,7 @@ def _plain(file: IO[bytes]) -> IO[bytes]:
     file.seek(0)
     if not is_gzip:
         return file
-    from benchtrail.readers.gunzip import BoundedGzip
+    from benchtrail.readers.core.gunzip import BoundedGzip
 
     return cast(IO[bytes], io.BufferedReader(BoundedGzip(file)))
 
@@ -126,7 +128,11 @@ def _chunks(file: IO[bytes], reading: Reading, already_read: int = 0) -> Iterato
 
 def _read_log(chunks: Iterator[bytes], readers: Readers, reading: Reading) -> None:
     reading.skipped = "no benchmark result in this text"
-    reading.runs.extend(map(settle, readers.logs.runs(chunks)))
+    stray = Run("", full=False, line=0)
+    reading.runs.extend(map(settle, readers.logs.runs(chunks, stray)))
+    if stray.error and not reading.runs:
+        stray.line = stray.first_line = 1
+        stray.unfinished, reading.crash = True, settle(stray)
 
 
 def _docker_text(chunks: Iterator[bytes]) -> Iterator[bytes]:

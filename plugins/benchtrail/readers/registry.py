@@ -2,10 +2,13 @@
 
 from collections.abc import Iterable
 from functools import cache
+from importlib.metadata import entry_points
 
 from benchtrail.errors import BenchtrailError
 from benchtrail.files import Location, as_path
-from benchtrail.readers import (
+from benchtrail.readers.core.kinds import JsonReader, LogReader, Reader, TableReader
+from benchtrail.readers.core.logs import LogScanner
+from benchtrail.readers.formats import (
     aiperf,
     mlperf,
     ort_perf_test,
@@ -18,9 +21,6 @@ from benchtrail.readers import (
     vllm_logs,
     vllm_offline,
 )
-from benchtrail.readers.entry_points import installed_readers
-from benchtrail.readers.kinds import JsonReader, LogReader, Reader, TableReader
-from benchtrail.readers.logs import LogScanner
 
 BUILT_IN: tuple[Reader, ...] = (
     *trtllm_bench.READERS,
@@ -60,9 +60,9 @@ class Readers:
 def load_readers(mappings: Iterable[Location] = ()) -> Readers:
     """Return the readers of these mapping files, then those of other packages, then our own."""
     mapped: list[Reader] = []
-    installed, origins = installed_readers()
+    installed, origins = _installed_readers()
     for location in mappings:
-        from benchtrail.readers.mappings import mapping_readers
+        from benchtrail.readers.formats.mappings import mapping_readers
 
         try:
             content = as_path(location).read_bytes()
@@ -76,3 +76,20 @@ def load_readers(mappings: Iterable[Location] = ()) -> Readers:
 @cache
 def default_readers() -> Readers:
     return load_readers()
+
+
+def _installed_readers() -> tuple[list[Reader], str]:
+    """Return the readers of other packages, and the packages and versions that they come from."""
+    readers: list[Reader] = []
+    origins = []
+    for entry in sorted(entry_points(group="benchtrail.readers"), key=lambda entry: entry.name):
+        try:
+            loaded = entry.load()
+        except Exception as error:
+            raise BenchtrailError(f"the reader {entry.name} ({entry.value}) cannot be loaded: {error!r}") from error
+        found = loaded if isinstance(loaded, list | tuple) else [loaded]
+        if not all(isinstance(reader, Reader) for reader in found):
+            raise BenchtrailError(f"{entry.value} is not a LogReader, JsonReader or TableReader, or a list of them")
+        readers += found
+        origins.append(f"{entry.value} {entry.dist.version if entry.dist else ''}")
+    return readers, " ".join(origins)

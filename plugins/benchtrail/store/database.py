@@ -12,7 +12,7 @@ import duckdb
 import msgspec
 
 from benchtrail.errors import StoreError
-from benchtrail.record import SCHEMA
+from benchtrail.model.record import SCHEMA
 from benchtrail.store.folder import Folder
 from benchtrail.store.lines import check_file, matches_its_name
 from benchtrail.store.observation import Decision, Observation

@@ -7,8 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from zlib import crc32
 
-from benchtrail.files import AnyPath, publishing
-from benchtrail.remote import reaching
+from benchtrail.files import AnyPath, publishing, reaching
 
 
 def new_name(suffix: str) -> str:

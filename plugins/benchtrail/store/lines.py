@@ -9,7 +9,7 @@ import msgspec
 
 from benchtrail.errors import StoreError
 from benchtrail.files import AnyPath
-from benchtrail.record import SCHEMA
+from benchtrail.model.record import SCHEMA
 from benchtrail.store.folder import checksum
 
 Line = TypeVar("Line")

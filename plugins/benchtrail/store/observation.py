@@ -5,7 +5,8 @@ from typing import Literal
 
 import msgspec
 
-from benchtrail.record import Record
+from benchtrail.model.record import Record
+from benchtrail.model.redaction import without_secrets
 
 
 class Unfinished(msgspec.Struct, gc=False):
@@ -48,6 +49,7 @@ _encode = msgspec.json.Encoder().encode
 
 
 def to_line(record: Record) -> bytes:
+    without_secrets(record)
     # The fold takes equal text for the same series.
     record.dimensions = dict(sorted(record.dimensions.items()))
     return _encode(record) + b"\n"

@@ -12,8 +12,8 @@ from typing import IO, TYPE_CHECKING
 
 import msgspec
 
-from benchtrail.record import SCHEMA, Record
-from benchtrail.store.selection import Selection
+from benchtrail.model.record import SCHEMA, Record
+from benchtrail.model.selection import Selection
 
 if TYPE_CHECKING:
     from benchtrail.store.database import Database

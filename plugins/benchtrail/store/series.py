@@ -16,8 +16,8 @@ import numpy as np
 
 from benchtrail.analysis.partition import Floats
 from benchtrail.analysis.series import RECENT_RUNS, Row, Series, Setback
+from benchtrail.model.selection import Selection
 from benchtrail.store.database import Database
-from benchtrail.store.selection import Selection
 
 _PACKED = "concat_ws(chr(10), path, line, id, context)"  # as Row.unpack reads it
 _BUFFER_BYTES = 16 << 20

@@ -13,7 +13,7 @@ import duckdb
 import msgspec
 
 from benchtrail.files import AnyPath, publishing
-from benchtrail.record import SCHEMA
+from benchtrail.model.record import SCHEMA
 from benchtrail.store.database import Database, file_list, literal
 from benchtrail.store.folder import Folder, new_name
 

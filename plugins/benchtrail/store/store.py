@@ -9,14 +9,13 @@ from typing import TYPE_CHECKING, Any, Literal
 import msgspec
 
 from benchtrail.errors import BenchtrailError, StoreError
-from benchtrail.files import Location, as_path
-from benchtrail.record import SCHEMA, Record, Source, make_id
-from benchtrail.remote import reaching
+from benchtrail.files import Location, as_path, reaching
+from benchtrail.model.record import SCHEMA, Record, Source, make_id
+from benchtrail.model.selection import Selection
 from benchtrail.store.folder import Folder
 from benchtrail.store.lines import read_file
 from benchtrail.store.observation import Decision, to_line
 from benchtrail.store.ordered import merged, sorted_piles
-from benchtrail.store.selection import Selection
 
 if TYPE_CHECKING:
     import pandas

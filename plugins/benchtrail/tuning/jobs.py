@@ -8,9 +8,9 @@ import msgspec
 
 from benchtrail.errors import BenchtrailError
 from benchtrail.files import AnyPath
-from benchtrail.ingest.naming import UNNAMED
-from benchtrail.ingest.scan import Entry, Scratch
-from benchtrail.record import make_id
+from benchtrail.model.naming import UNNAMED
+from benchtrail.model.record import make_id
+from benchtrail.scratch import Entry, Scratch
 from benchtrail.tuning import tunableop
 from benchtrail.tuning.model import signature
 

@@ -7,7 +7,7 @@ import msgspec
 
 from benchtrail.errors import BenchtrailError, UnreadableError
 from benchtrail.files import AnyPath, address_of, publishing
-from benchtrail.record import make_id
+from benchtrail.model.record import make_id
 from benchtrail.tuning import ort_json, tunableop
 from benchtrail.tuning.groups import Group
 from benchtrail.tuning.merging import Merge

@@ -16,9 +16,9 @@ from benchtrail.errors import BenchtrailError
 from benchtrail.exports import export
 from benchtrail.ingest.state import saved_scans
 from benchtrail.ingest.tally import Tally
-from benchtrail.record import Record, make_id
-from benchtrail.report.offline import Contents, write_report
+from benchtrail.model.record import Record, make_id
 from benchtrail.store import Selection, Store
+from benchtrail.web.offline import Contents, write_report
 
 _SHOWN_RUNS = 12
 _SHOWN_METRICS = {

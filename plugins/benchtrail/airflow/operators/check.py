@@ -49,10 +49,10 @@ class RegressionCheckOperator(BenchtrailOperator):
         self.fail_on = fail_on
 
     def perform(self, context: Context) -> dict[str, Any]:
-        from benchtrail.analysis.verdicts import Rules
         from benchtrail.gate.check import check
-        from benchtrail.gate.outline import finding_lines, headline, notification
+        from benchtrail.gate.render import finding_lines, headline, notification
         from benchtrail.gate.reported import claim_new
+        from benchtrail.gate.verdicts import Rules
         from benchtrail.store import Selection, Store
 
         if self.fail_on not in ("new", "open", "never"):

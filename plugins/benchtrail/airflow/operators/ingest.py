@@ -13,8 +13,8 @@ from benchtrail.airflow.settings import lines, location, scratch_of, setting, sw
 from benchtrail.errors import BenchtrailError
 
 if TYPE_CHECKING:
-    from benchtrail.ingest.naming import Naming
     from benchtrail.ingest.tally import Tally
+    from benchtrail.model.naming import Naming
 
 
 class _ScratchOperator(BenchtrailOperator):
@@ -51,7 +51,8 @@ class _ScratchOperator(BenchtrailOperator):
         self.strict = strict
 
     def _naming(self) -> "Naming":
-        from benchtrail.ingest.naming import Naming, parse_labels
+        from benchtrail.model.labels import parse_labels
+        from benchtrail.model.naming import Naming
 
         labels = parse_labels(lines(setting("labels")))
         labels |= self.labels if isinstance(self.labels, Mapping) else parse_labels(lines(self.labels))

@@ -57,8 +57,8 @@ class BenchmarkReportOperator(BenchtrailOperator):
         self.limits = limits
 
     def perform(self, context: Context) -> dict[str, Any]:
-        from benchtrail.report.offline import Contents, write_report
         from benchtrail.store import Selection, Store
+        from benchtrail.web.offline import Contents, write_report
 
         selection = Selection.parse(lines(self.where), self.since, self.until)
         sides = lines(self.baseline), lines(self.candidate)

@@ -11,10 +11,10 @@ from benchtrail.airflow.operators.base import BenchtrailOperator
 from benchtrail.airflow.settings import lines, location, setting, switch
 from benchtrail.errors import BenchtrailError
 from benchtrail.files import AnyPath, below
-from benchtrail.record import Record, Source, make_id
+from benchtrail.model.record import Record, Source, make_id
 
 if TYPE_CHECKING:
-    from benchtrail.ingest.naming import Naming
+    from benchtrail.model.naming import Naming
 
 _CPU = "CPUExecutionProvider"
 
@@ -112,7 +112,8 @@ class _RecordingOperator(_TuningOperator):
         self.labels = labels
 
     def _naming(self) -> "Naming":
-        from benchtrail.ingest.naming import Naming, parse_labels
+        from benchtrail.model.labels import parse_labels
+        from benchtrail.model.naming import Naming
 
         own = self.labels if isinstance(self.labels, Mapping) else parse_labels(lines(self.labels))
         return Naming(labels={**parse_labels(lines(setting("labels"))), **own})
@@ -149,8 +150,8 @@ class MergeTuningResultsOperator(_RecordingOperator):
     def perform(self, context: Context) -> dict[str, Any]:
         from benchtrail.tuning.conflicts import reporting
         from benchtrail.tuning.groups import TUNABLEOP
-        from benchtrail.tuning.history import merge_record
         from benchtrail.tuning.merging import Merge
+        from benchtrail.tuning.record import merge_record
         from benchtrail.tuning.results import read_groups, write_merged
 
         paths, naming = self._inputs(self.inputs), self._naming()
@@ -200,9 +201,9 @@ class EmbedTuningResultsOperator(_TuningOperator):
         self.provider = provider
 
     def perform(self, context: Context) -> dict[str, Any]:
+        from benchtrail.onnx_bench.measuring import check_graph_loads, check_loads
         from benchtrail.tuning.conflicts import reporting
         from benchtrail.tuning.embedding import embed
-        from benchtrail.tuning.measuring import check_graph_loads, check_loads
 
         source, paths, verify = self._input(self.model), self._inputs(self.inputs), switch(self.verify)
         target = self._target(source.name)
@@ -274,10 +275,10 @@ class OnnxBenchmarkOperator(_RecordingOperator):
 
     def perform(self, context: Context) -> dict[str, Any]:
         from benchtrail.exports import export
-        from benchtrail.tuning.measuring import measure, summary
+        from benchtrail.onnx_bench.measuring import measure, summary
+        from benchtrail.onnx_bench.workload import Workload
         from benchtrail.tuning.model import signature
         from benchtrail.tuning.results import refuse_model
-        from benchtrail.tuning.workload import Workload
 
         sizes = lines(self.batch_sizes) if isinstance(self.batch_sizes, str) else self.batch_sizes
         workload = Workload.parse(

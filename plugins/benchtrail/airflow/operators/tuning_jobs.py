@@ -46,7 +46,7 @@ class FindTuningJobsOperator(BenchtrailOperator):
         self.redo = redo
 
     def perform(self, context: Context) -> list[dict[str, Any]]:
-        from benchtrail.ingest.scan import Scratch
+        from benchtrail.scratch import Scratch
         from benchtrail.tuning.jobs import Survey
 
         root = location("scratch", self.scratch, self.scratch_conn_id)

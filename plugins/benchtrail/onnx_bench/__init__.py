@@ -1,0 +1,1 @@
+"""Measures ONNX models with onnxruntime, in a process of its own."""

@@ -1,0 +1,1 @@
+"""What all readers share: matching in logs, JSON documents and tables."""

@@ -1,0 +1,57 @@
+"""The three kinds of reader. Each says what it is recognised by, and has one pure function."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from msgspec import Struct
+
+from benchtrail.readers.core.run import Run
+from benchtrail.readers.core.spot import Spot
+from benchtrail.readers.core.tables import Table
+
+
+class Start(Struct):
+    """A log announces a run. It is failed or incomplete unless the same reader finds a report after it."""
+
+    run: Run
+
+
+class Note(Struct):
+    """A log states facts ahead of a report. They join the same reader's next report, and alone are no run."""
+
+    dimensions: dict[str, str] = {}
+    context: dict[str, str] = {}
+    metrics: dict[str, float] = {}
+
+
+class Withdrawal(Struct):
+    """What a log announced has ended well with no report, so it was no benchmark."""
+
+
+Finding = Run | Start | Note | Withdrawal
+
+
+class LogReader(Struct, frozen=True):
+    """Reads console text. `read` is called wherever a marker stands outside lines already taken."""
+
+    markers: tuple[bytes, ...]
+    read: Callable[[Spot], Finding | None]
+
+
+class JsonReader(Struct, frozen=True):
+    """Reads each JSON object that has all these keys, whether alone, in a list or on a line."""
+
+    keys: frozenset[str]
+    read: Callable[[dict[str, Any]], Run | None]
+    bulk: frozenset[str] = frozenset()  # keys of per-request data and the like, which an id can do without
+
+
+class TableReader(Struct, frozen=True):
+    """Reads a CSV file that has this cell in one of its first lines."""
+
+    cell: str
+    read: Callable[[Table], Iterable[Run]]
+    sign: str = ""  # text that the file must hold as well, where the cell is a common word
+
+
+Reader = LogReader | JsonReader | TableReader

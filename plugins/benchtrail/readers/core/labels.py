@@ -1,0 +1,76 @@
+"""Settings and users' own labels, as they go into a run's dimensions and context."""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any
+
+from benchtrail.model.labels import DIMENSIONS, is_context
+from benchtrail.model.redaction import is_secret_label, redact
+
+# Other spellings of the dimensions that all readers share.
+DIMENSION_NAMES = {
+    **{name: name for name in DIMENSIONS},
+    **dict.fromkeys(("tensor_parallel_size", "tp_size"), "tp"),
+    **dict.fromkeys(("pipeline_parallel_size", "pp_size"), "pp"),
+    **dict.fromkeys(("data_parallel_size", "dp_size"), "dp"),
+    **dict.fromkeys(("input_len", "random_input_len", "isl"), "input_length"),
+    **dict.fromkeys(("output_len", "random_output_len", "osl"), "output_length"),
+    **dict.fromkeys(("model_id", "model_name"), "model"),
+    "max_concurrency": "concurrency",
+    "num_gpus": "gpus",
+    "dataset_name": "dataset",
+}
+
+_ANY_SETTING = r"(?s).{1,500}"
+# Some keys name either a setting or content. For each, the values that are settings: `prompt=short`, `env=prod`.
+_SETTING_IF = {
+    r"(?:^|[_.])(?:prompts?|texts?|messages|headers?)$": r"(?a)[\w.+-]{1,32}",
+    r"(?:^|[_.])(?:env|command|cmd|argv)$": r".{1,80}",
+}
+
+
+def spell(value: Any) -> str:
+    """One spelling for a setting, whether it came as 32 or 32.0; empty for none."""
+    if type(value) is float:
+        return repr(value).removesuffix(".0")
+    return "" if value is None else str(value).lower() if type(value) is bool else _without_secrets(str(value))
+
+
+@lru_cache(maxsize=4096)
+def _without_secrets(text: str) -> str:
+    return redact(text.strip())
+
+
+@lru_cache(maxsize=4096)
+def spell_cell(text: str) -> str:
+    """Spell a setting that was printed, as `spell` would have spelt its value."""
+    if re.fullmatch(r"-?\d+\.\d+(E[+-]\d+)?", text):
+        return spell(float(text))
+    return {"none": "", "not set": "", "true": "true", "false": "false"}.get(text.lower(), spell(text))
+
+
+def settings(source: dict[str, Any], names: dict[str, str]) -> dict[str, str]:
+    """Copy by allow-list: `names` maps the producer's keys to ours."""
+    return {name: text for key, name in names.items() if (text := spell(source.get(key)))}
+
+
+def add_labels(labels: Iterable[tuple[str, Any]], dimensions: dict[str, str], context: dict[str, str]) -> None:
+    """Add fields that a user named. None displaces what the producer stated."""
+    for key, value in labels:
+        name, allowed = _name_and_values(key)
+        text = "" if isinstance(value, dict) else spell(value)
+        if not name or not re.fullmatch(allowed, text) or is_secret_label(key, text):
+            continue
+        target = context if is_context(name, text) else dimensions
+        if target.setdefault(name, text) != text:
+            target[f"{name}_label"] = text
+
+
+@lru_cache(maxsize=1024)
+def _name_and_values(key: str) -> tuple[str, str]:
+    """Return a label's name, and a pattern of the values that may be kept."""
+    plain = key.strip().lower().replace("-", "_")
+    allowed = next((values for keys, values in _SETTING_IF.items() if re.search(keys, plain)), _ANY_SETTING)
+    name = "name_label" if plain == "name" else DIMENSION_NAMES.get(plain, key.strip())  # `name` is the file's.
+    return name, allowed

@@ -1,0 +1,170 @@
+"""Streams a log of any size past all log readers in one search, and pairs starts with reports or crashes."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from ahocorasick_rs import BytesAhoCorasick, MatchKind
+
+from benchtrail.errors import UnreadableError
+from benchtrail.readers.core.kinds import Finding, LogReader, Note, Start, Withdrawal
+from benchtrail.readers.core.run import Run
+from benchtrail.readers.core.spot import LOOK_AHEAD, LOOK_BEHIND, Spot
+
+MAX_LINE_BYTES = 64 << 20
+
+_TRACEBACK = b"Traceback (most recent call last)"
+# These name the cause of a crash, so the first of them wins over a bare traceback.
+_CAUSES = (
+    b"Failed to initialize executor",
+    b"CUDA out of memory",
+    b"an illegal memory access",
+    b"Executor worker died",
+    b"Error during benchmarking",
+    b"Requests failed:",
+    b"Keyboard interrupt, exiting",
+    b"Caught signal",
+    b"Segmentation fault",
+    b"terminate called after",
+    b"CANCELLED AT",
+    b"oom_kill event",
+    b"oom-kill event",
+)
+_VAGUE_SIGNS = (_TRACEBACK, b"MPI_ABORT was invoked", b"PRTE ERROR")
+_LOGGER_PREFIX = r"^.*\[TRT-LLM\] (?:\[[^\]]*\] ?)*"
+_EXCEPTION = r"(?:^|\s)((?:\w+\.)*\w*(?:Error|Exception|Interrupt|Exit)(?::.*|\s*))$"
+
+
+class LogScanner:
+    def __init__(self, readers: Sequence[LogReader]) -> None:
+        owners: dict[bytes, list[LogReader]] = {sign: [] for sign in _CAUSES + _VAGUE_SIGNS}
+        for reader in readers:
+            for marker in reader.markers:
+                owners.setdefault(marker, []).append(reader)
+        self._owners = sorted(owners.items(), key=lambda item: -len(item[0]))
+        self.markers = [marker for marker, _ in self._owners]
+        # The leftmost kinds search with SIMD, ten times faster, for up to 64 markers.
+        self._search = BytesAhoCorasick(self.markers, MatchKind.LeftmostFirst)
+
+    def has_marker(self, text: bytes) -> bool:
+        return any(self._owners[index][1] for index, _, _ in self._search.find_matches_as_indexes(text))
+
+    def runs(self, chunks: Iterable[bytes], stray: Run | None = None) -> Iterator[Run]:
+        """`stray` takes the cause of a crash that comes before any sign of a benchmark."""
+        started = _StartedRuns(stray)
+        taken_through: dict[str, int] = {}
+        line = 1
+        for window, start, end, at_end in _windows(chunks):
+            counted = start
+            for index, at, _ in self._search.find_matches_as_indexes(window):
+                marker, readers = self._owners[index]
+                if not start <= at < end or not (readers or started.runs or started.stray):
+                    continue
+                line += window.count(b"\n", counted, at)
+                counted = at
+                if line <= taken_through.get("", 0):
+                    continue
+                spot = Spot(window, at, marker, line, at_end)
+                stream = spot.stream
+                if line <= taken_through.get(stream, 0):
+                    continue
+                if not readers:
+                    started.note_failure(spot)
+                for reader in readers:
+                    if found := reader.read(spot):
+                        taken_through[stream] = line + spot.taken - 1
+                        yield from started.advance(reader, stream, spot, found)
+                        break
+            if not at_end:
+                line += window.count(b"\n", counted, end)
+        for run in started.runs.values():
+            run.unfinished = True
+            yield run
+
+
+class _StartedRuns:
+    """The runs that a log has announced and not yet reported, one for each reader and rank or container."""
+
+    def __init__(self, stray: Run | None) -> None:
+        self.stray = stray
+        self.runs: dict[tuple[int, str], Run] = {}
+        self._cause_known: set[int] = set()
+        self._notes: dict[tuple[int, str], dict[bytes, Note]] = {}  # the latest for each marker
+
+    def advance(self, reader: LogReader, stream: str, spot: Spot, found: Finding) -> list[Run]:
+        """Take in what a reader found, and return the runs that are over."""
+        if isinstance(found, Note):
+            self._notes.setdefault((id(reader), stream), {})[spot.marker] = found
+            return []
+        self.stray = None
+        notes = self._notes.pop((id(reader), stream), {})
+        if isinstance(found, Withdrawal):
+            self.runs.pop((id(reader), stream), None)
+            return []
+        run = found.run if isinstance(found, Start) else found
+        run.line = run.first_line = spot.line
+        if isinstance(found, Start):
+            run.status = "failed" if run.error else "incomplete"
+        if run.status in ("failed", "incomplete"):
+            run.full = False
+        if not run.full:
+            run.text = spot.before + spot.rest.encode() + run.text
+        earlier = self.runs.pop((id(reader), stream), None)
+        if isinstance(found, Start):
+            over = [earlier] if earlier else []
+            if run.error:
+                return [*over, run]
+            self.runs[id(reader), stream] = run
+            return over
+        if earlier:
+            run.first_line = earlier.first_line
+            run.dimensions = earlier.dimensions | run.dimensions
+            run.context = earlier.context | run.context
+            run.metrics = earlier.metrics | run.metrics
+            if not run.full:
+                run.text += earlier.text
+        for note in notes.values():  # They win, because a report rounds the settings that it repeats.
+            run.dimensions |= note.dimensions
+            run.context |= note.context
+            run.metrics |= note.metrics
+        run.unfinished = spot.ran_out
+        return [run]
+
+    def note_failure(self, spot: Spot) -> None:
+        # One rank's crash ends the whole job.
+        for run in [self.stray] if self.stray else self.runs.values():
+            if run.error is None or (spot.marker in _CAUSES and run.line not in self._cause_known):
+                run.status, run.error = "failed", _cause(spot)
+                # A longer reading that finds a better cause gets an id of its own, and replaces this one.
+                run.text += spot.before + run.error.encode()
+            if spot.marker in _CAUSES:
+                self._cause_known.add(run.line)
+                self.stray = None
+
+
+def _cause(spot: Spot) -> str:
+    if spot.marker == _TRACEBACK:
+        for line in spot.lines(spot.stream, whole="."):
+            if len(line) < 5000 and not line.startswith("   ") and (found := re.search(_EXCEPTION, line)):
+                return found[1].strip()
+    prefix = re.sub(_LOGGER_PREFIX, "", spot.prefix[-300:].lstrip().removeprefix(spot.stream))
+    return (prefix + spot.rest[:2000]).strip()
+
+
+def _windows(chunks: Iterable[bytes]) -> Iterator[tuple[bytes, int, int, bool]]:
+    """Yield (window, start, end, at end of file), where [start, end) is new and has its surroundings."""
+    window, start, unbroken = b"", 0, 0
+    for chunk in chunks:
+        if len(window) - start > LOOK_AHEAD:
+            end = len(window) - LOOK_AHEAD
+            yield window, start, end, False
+            start = min(end, LOOK_BEHIND)
+            window = window[end - start :]
+        unbroken = 0 if b"\n" in chunk or b"\r" in chunk else unbroken + len(chunk)
+        if unbroken > MAX_LINE_BYTES:
+            yield window, start, len(window), True
+            raise UnreadableError(f"a line is longer than the limit of {MAX_LINE_BYTES >> 20} MB")
+        # Text that was copied from a web page has no-break spaces.
+        window += chunk.replace(b"\xc2\xa0", b" ") if b"\xc2" in chunk else chunk
+    if not start and b"\n" not in window:
+        window = window.replace(b"\r", b"\n")  # Beside real line ends, these only redraw progress bars.
+    yield window, start, len(window), True

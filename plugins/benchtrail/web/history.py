@@ -1,0 +1,195 @@
+"""The views of the history: all series, one series, one run, and what one DAG run added."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable
+from datetime import datetime
+from itertools import islice, zip_longest
+from typing import Any
+
+from benchtrail.analysis.series import series_id
+from benchtrail.errors import BenchtrailError
+from benchtrail.gate.findings import VERDICTS, Event, Finding, SeriesVerdict
+from benchtrail.model.metrics import describe
+from benchtrail.model.record import Record
+from benchtrail.model.selection import Condition
+from benchtrail.store import Selection
+from benchtrail.web import charts
+from benchtrail.web.catalog import HEADLINES, Entry, Key, headlines
+from benchtrail.web.index import Index
+from benchtrail.web.view import ROWS, NotFoundError, Page, View
+
+CHARTED_RUNS = 365
+_CARDS = 6
+_WITH_EXCLUDED = Selection(with_excluded=True)
+
+
+def last_change(verdict: SeriesVerdict) -> tuple[str, Event] | None:
+    """Return the newest change of level that still stands, with its outcome."""
+    standing = [change for change in verdict.changes if change.outcome != "recovered"]
+    return (standing[-1].outcome, standing[-1].event) if standing else None
+
+
+def harm(verdict: SeriesVerdict) -> float | None:
+    """The size of that change, negative for an improvement."""
+    change = last_change(verdict)
+    if not change or (size := change[1].shifts[0].size) is None:
+        return None
+    return abs(size) if change[0] == "regression" else -abs(size)
+
+
+def _figure_of(family: str) -> Callable[[Entry], float | None]:
+    return lambda entry: entry.latest[family][1] if family in entry.latest else None
+
+
+SORTS: dict[str, Callable[[Entry], Any]] = {
+    # A series with a history says more than one without.
+    "verdict": lambda entry: 9 if entry.verdict.verdict == "too few runs" else VERDICTS.index(entry.verdict.verdict),
+    "series": lambda entry: entry.verdict.dimensions.get("name", entry.verdict.title).lower(),
+    "change": lambda entry: harm(entry.verdict),
+    "runs": lambda entry: entry.verdict.runs,
+    "newest": lambda entry: entry.verdict.newest.time.timestamp(),
+    **{family.lower(): _figure_of(family) for family in HEADLINES},
+}
+
+
+def matching(entries: Iterable[Entry], words: str, verdict: str = "") -> list[Entry]:
+    wanted = words.lower().split()
+    return [
+        entry
+        for entry in entries
+        if verdict in ("", entry.verdict.verdict) and all(word in entry.verdict.title.lower() for word in wanted)
+    ]
+
+
+def overview(
+    index: Index, words: str = "", verdict: str = "", sort: str = "verdict", page: int = 1, rows: int = ROWS
+) -> View:
+    """`sort` names a column, after a minus to descend."""
+    if not (value_of := SORTS.get(sort.removeprefix("-"))):
+        raise BenchtrailError(f"{sort!r} is no column: choose from {', '.join(SORTS)}")
+    found = matching(index.catalog.entries, words)
+    entries = matching(found, "", verdict)
+    having = sorted((entry for entry in entries if value_of(entry) is not None), key=value_of, reverse="-" in sort)
+    ordered = having + [entry for entry in entries if value_of(entry) is None]
+    findings = [(entry, finding) for entry in entries for finding in entry.verdict.findings if finding.open]
+    paging = Page(len(ordered), page, rows)
+    facts = {
+        "counts": Counter(entry.verdict.verdict for entry in found),
+        "findings": _cards(findings),
+        "open": len(findings),
+        "families": [family for family in HEADLINES if any(family in entry.latest for entry in entries)],
+        "entries": paging.of(ordered),
+        "paging": paging,
+        "words": words,
+        "verdict": verdict,
+        "sort": sort,
+    }
+    return View("overview", "Overview", facts, {"q": words, "verdict": verdict})
+
+
+def _cards(findings: list[tuple[Entry, Finding]]) -> list[tuple[Entry, Finding, Event]]:
+    """Choose the largest regressions and the newest of the other kinds, in turn, so that no kind hides another."""
+
+    def weight(event: Event) -> tuple[float, datetime]:
+        size = event.shifts[0].size if event.shifts else 0
+        return math.inf if size is None else abs(size), event.first.time
+
+    kinds: dict[str, list[tuple[Entry, Finding, Event]]] = {"regression": []}
+    for entry, finding in findings:
+        event = max((event for event in finding.events if not event.accepted), key=weight)
+        kinds.setdefault(finding.kind, []).append((entry, finding, event))
+    turns = zip_longest(*(sorted(cards, key=lambda card: weight(card[2]), reverse=True) for cards in kinds.values()))
+    chosen = [card for turn in islice(turns, _CARDS) for card in turn if card][:_CARDS]
+    return sorted(chosen, key=lambda card: list(kinds).index(card[1].kind))
+
+
+def key_of(index: Index, id_: str) -> Key:
+    if id_ not in index.keys:
+        raise NotFoundError("there is no such series: its runs may have been relabelled")
+    return index.keys[id_]
+
+
+def with_crashes(index: Index, keys: Iterable[Key]) -> list[Key]:
+    """Add the keys under which the crashes of these series are stored."""
+    crashes: dict[str | None, list[Key]] = {}
+    for crash in index.catalog.keys:
+        if crash.only_crashes:
+            crashes.setdefault(crash.dimensions.get("name"), []).append(crash)
+    found = []
+    for key in keys:
+        candidates = (crash for name in {key.dimensions.get("name"), None} for crash in crashes.get(name, ()))
+        found += [key, *(crash for crash in candidates if crash.counts_toward(key))]
+    return found
+
+
+def series(index: Index, id_: str, metric: str = "", page: int = 1, size: int = CHARTED_RUNS) -> View:
+    key, entry = key_of(index, id_), index.entries.get(id_)
+    keys = with_crashes(index, [key])
+    paging = Page(sum(count for _, _, count in index.tally(_WITH_EXCLUDED, keys)), page, size)
+    runs = index.newest(_WITH_EXCLUDED, keys, count=size, skip=paging.skip)
+    counted = [run for run in runs if run.status == "complete" and not run.excluded]
+    measured = {name for run in counted for name in run.metrics}
+    columns = list(headlines(measured).values()) or sorted(measured, key=_known_first)[:2]
+    findings, changes = (entry.verdict.findings, entry.verdict.changes) if entry else ([], [])
+    moved = [event.shifts[0].metric for finding in findings for event in finding.events[-1:] if event.shifts]
+    charted = [name for name in dict.fromkeys([metric, *moved, *columns]) if name in measured]
+    facts = {
+        "key": key,
+        "entry": entry,
+        "runs": runs,
+        "paging": paging,
+        "columns": columns,
+        "metric": metric,
+        "measured": sorted(measured),
+        "charts": [charts.history(name, runs[::-1], changes) for name in charted if len(runs) > 1],
+    }
+    return View("series", key.dimensions.get("name", key.benchmark), facts, {"series": id_})
+
+
+def find_run(index: Index, series: str, id_: str) -> Record:
+    selection = Selection((Condition("id", id_),), with_excluded=True)
+    for record in index.records(selection, with_crashes(index, [key_of(index, series)])):
+        if record.id == id_:
+            return record
+    raise NotFoundError("this series has no such run: a longer reading of its log may have replaced it")
+
+
+def run(index: Index, record: Record) -> View:
+    key = index.keys[series_id(record.benchmark, record.dimensions)]
+    owners = [key]
+    if key.id not in index.entries and key.only_crashes:
+        owners = [other for other in index.catalog.keys if other.complete and key.counts_toward(other)] or owners
+    facts = {
+        "run": record,
+        "key": key,
+        "owners": owners[:ROWS],
+        "metrics": sorted(record.metrics, key=_known_first),
+    }
+    return View("run", f"Run {record.id[:8]}", facts)
+
+
+def added_by(dag: str, run_id: str) -> Selection:
+    return Selection((Condition("dag", dag), Condition("ingest", run_id)))
+
+
+def added(index: Index, dag: str, run_id: str, page: int = 1) -> View:
+    selection = added_by(dag, run_id)
+    statuses, ids = Counter[str](), set()
+    for key, status, count in index.tally(selection):
+        statuses[status] += count
+        ids.add(key.id)
+    paging, touched = Page(statuses.total(), page), map(index.entries.get, ids)
+    facts = {
+        "run_id": run_id,
+        "statuses": statuses,
+        "troubled": sum(any(finding.open for finding in entry.verdict.findings) for entry in touched if entry),
+        "runs": index.newest(selection, count=paging.size, skip=paging.skip),
+        "paging": paging,
+    }
+    return View("added", "Runs added", facts, {"dag": dag, "run": run_id} if statuses else None)
+
+
+def _known_first(metric: str) -> tuple[bool, bool, str]:
+    known = describe(metric)
+    return not known, not (known and known.better), metric

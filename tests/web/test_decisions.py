@@ -1,0 +1,43 @@
+from benchtrail.gate.check import check
+from tests.web.made_up import fields_of, id_of, night, nights, text_of
+
+CHAT = f"/series?id={id_of('chat')}"
+
+
+def test_accepting_closes_the_finding_for_the_gate_too_until_taken_back(page, store):
+    answer = page.post("/accept", data=fields_of(page.get(CHAT), "accept") | {"reason": "safer kernels"})
+    assert "Accepted by tester" in text_of(answer) and "safer kernels" in text_of(answer)
+    assert "No open findings" in text_of(page.get("/"))
+    assert not list(check(store).open_findings())
+    page.post("/undo", data=fields_of(answer, "undo"))
+    assert "1 open finding" in text_of(page.get("/"))
+
+
+def test_a_step_that_came_after_the_page_was_opened_is_not_accepted_unseen(page, store):
+    fields = fields_of(page.get(CHAT), "accept")
+    store.add(night("chat", number, 500) for number in range(20, 28))
+    assert page.post("/accept", data=fields | {"reason": "known"}).status_code == 409
+    assert not store.decisions()
+
+
+def test_an_excluded_run_leaves_the_line_and_the_downloads(page, store):
+    run = night("chat", 3, 1000).id
+    answer = page.post("/exclude", data={"series": id_of("chat"), "id": run, "reason": "noisy neighbour"})
+    assert "Excluded: noisy neighbour" in text_of(answer)
+    assert [(made.user, made.runs) for made in store.decisions()] == [("tester", (run,))]
+    assert page.get(CHAT).text.split("<figure")[1].count('class="point excluded"') == 1
+    assert run not in page.get("/download?format=jsonl").text
+
+
+def test_a_decision_needs_a_reason_and_a_run_that_exists(page, store):
+    fields = {"series": id_of("chat"), "id": night("chat", 3, 1000).id}
+    assert page.post("/exclude", data=fields).status_code == 400
+    assert page.post("/exclude", data=fields | {"reason": "  "}).status_code == 400
+    assert page.post("/exclude", data=fields | {"id": "*", "reason": "all"}).status_code == 404
+    assert not store.decisions()
+
+
+def test_a_reader_is_offered_no_form(serve, store):
+    store.add(nights())
+    assert 'method="post"' in serve(store).get(CHAT).text
+    assert 'method="post"' not in serve(store, may_write=False).get(CHAT).text

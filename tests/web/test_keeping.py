@@ -1,0 +1,115 @@
+import shutil
+import threading
+from datetime import timedelta
+
+import pytest
+
+from benchtrail.store import Selection, Store, ordered
+from benchtrail.web import indexing, keeping
+from tests.support import write
+from tests.web.made_up import id_of, night, nights, text_of
+
+EVERYTHING = Selection()
+
+
+def checked(store, **options):
+    return keeping.index_of(store, EVERYTHING, **options).catalog.checked
+
+
+def finish_builds():
+    for thread in threading.enumerate():
+        if thread.name == "benchtrail-index":
+            thread.join()
+
+
+def test_an_index_is_shared_until_the_store_changes_or_it_expires(store):
+    store.add(nights())
+    first = checked(store)
+    assert checked(store) == first
+    assert (second := checked(store, life=timedelta(0))) > first
+    store.add([night("new", 0, 100)])
+    assert checked(store) > second
+    assert len(list((store.path / "index").rglob("*.*"))) == 2
+
+
+@pytest.mark.parametrize("suffix", ["json", "parquet"])
+def test_a_damaged_index_is_built_again(store, suffix):
+    store.add(nights())
+    first = checked(store)
+    (file,) = (store.path / "index").rglob(f"*.{suffix}")
+    file.write_bytes(file.read_bytes()[:-9])
+    assert checked(store) > first
+
+
+def test_runs_keep_their_order_across_piles(store, monkeypatch):
+    monkeypatch.setattr(ordered, "PILE_ROWS", 4)
+    store.add(night(f"s{series}", number, 100) for number in (3, 1, 2) for series in range(12))
+    runs = [(run.dimensions["name"], run.time) for run in keeping.index_of(store, EVERYTHING).records()]
+    assert runs == sorted(runs) and len(runs) == 36
+
+
+def test_page_works_where_it_cannot_write_an_index(page, store):
+    write(store.path / "index", "a file in the place of the folder")
+    assert "1 open finding" in text_of(page.get("/"))
+
+
+def test_page_works_on_object_storage(serve, tmp_path):
+    store = Store(f"memory://{tmp_path.name}/store")
+    store.add(nights())
+    assert "Regression since 2026-06-15" in text_of(serve(store).get("/series", params={"id": id_of("chat")}))
+    assert checked(store) == checked(store)
+
+
+def test_older_figures_are_marked_while_a_new_index_is_built(serve, store, monkeypatch):
+    turns = threading.Semaphore(0)
+    monkeypatch.setattr(keeping, "build", lambda *arguments: turns.acquire() and indexing.build(*arguments))
+    store.add(nights())
+    page = serve(store, patience=0)
+
+    def once_current():
+        turns.release()
+        finish_builds()
+        return page.get("/")
+
+    answer = page.get("/")
+    assert answer.status_code == 202 and "Reading the history" in text_of(answer)
+    assert once_current().status_code == 200
+    store.add([night("newcomer", 0, 100)])
+    answer = page.get("/")
+    assert answer.status_code == 202 and "Out of date" in text_of(answer) and "newcomer" not in answer.text
+    assert page.get("/download?format=csv").status_code == 409
+    answer = once_current()
+    assert answer.status_code == 200 and "Out of date" not in text_of(answer) and "newcomer" in answer.text
+
+
+def test_an_empty_store_says_what_to_do(serve, store):
+    assert "trigger benchtrail_ingest" in text_of(serve(store).get("/"))
+    assert not store.path.exists()
+
+
+def test_a_broken_store_is_named_and_the_page_recovers(page, store):
+    assert page.get("/").status_code == 200
+    broken = write(store.path / "records" / "zz.jsonl", '{"schema": 2}\n')
+    for _ in range(2):
+        answer = page.get("/")
+        assert answer.status_code == 503 and "zz.jsonl, line 1, has schema 2" in text_of(answer)
+    broken.unlink()
+    shutil.rmtree(store.path / "index")
+    assert "1 open finding" in text_of(page.get("/"))
+
+
+def test_the_cause_of_a_slow_failure_is_shown_after_a_reload_too(serve, store):
+    write(store.path / "records" / "zz.jsonl", "{cut")
+    page = serve(store, patience=0)
+    page.get("/")
+    finish_builds()
+    assert [page.get("/").status_code for _ in range(2)] == [503, 503]
+
+
+@pytest.mark.full
+def test_runs_with_many_figures_are_indexed_within_the_memory_limit(store):
+    names = [f"raw_figure_with_a_long_name_{number}" for number in range(100)]
+    for number in range(30):
+        runs = (night(f"s{one}", number, 1, metrics=dict.fromkeys(names, one + number / 64)) for one in range(1000))
+        store.add(runs)
+    assert sum(len(run.metrics) for run in keeping.index_of(store, EVERYTHING).records()) == 3_000_000
