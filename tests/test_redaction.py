@@ -5,8 +5,8 @@ import pytest
 from benchtrail.errors import BenchtrailError
 from benchtrail.gate.runs import label_changes
 from benchtrail.model.redaction import is_secret_key, redact
-from tests.samples.vllm import Serve
-from tests.support import only_run
+from benchtrail.store.observation import to_line
+from tests.support import make_record
 
 SECRET = "madeup0123456789abcdefXYZ"
 
@@ -35,10 +35,38 @@ SECRET = "madeup0123456789abcdefXYZ"
         ("https://{}:x-oauth-basic@h/x", "https://***@h/x"),
         ("s3://id:a/b@{}@bucket/x", "s3://***@bucket/x"),
         ("got glpat-{0}, hf_{0} and sk-proj-{0}", "got ***, *** and ***"),
+        ("https://aws:" + "{0}" * 40 + "@h/simple", "https://***@h/simple"),
+        ("proxy=ann:{}@proxy.invalid:3128", "proxy=***@proxy.invalid:3128"),
+        ("https://h/m?X-Amz-Expires=60&X-Amz-Signature={}&n=1", "https://h/m?X-Amz-Expires=60&X-Amz-Signature=***&n=1"),
+        ("'https://h/m?sv=1&sig=a%2Bb%3D' gave 403", "'https://h/m?sv=1&sig=***' gave 403"),
+        ("https://h/api/run?code={}", "https://h/api/run?code=***"),
+        ("SignedHeaders=host, Signature={}", "SignedHeaders=host, Signature=***"),
+        ("curl -u ann:tulip https://h", "curl -u *** https://h"),
+        ("curl -sSu ann:tulip", "curl -sSu ***"),
+        ("curl -uann:tulip", "curl -u***"),
+        ("curl --user='ann@h.invalid:red tulip' -f", "curl --user='***' -f"),
+        ("['curl', '-u', 'ann:tulip', '-f']", "['curl', '-u', '***', '-f']"),
+        ("docker login -u ann -p tulip h.invalid", "docker login -u ann -p *** h.invalid"),
+        ("sshpass -p tulip ssh -p 22 h", "sshpass -p *** ssh -p 22 h"),
+        ("mysql -h db -ptulip runs", "mysql -h db -p*** runs"),
+        ("wandb login {}", "wandb login ***"),
+        ("DB_PASS=tulip NEXUS_PASS=rose db_pw=iris TP=2", "DB_PASS=*** NEXUS_PASS=*** db_pw=*** TP=2"),
+        ("user=ann pass={}", "user=ann pass=***"),
+        ("Authorization: Basic YW5uOnR1bGlw", "Authorization: Basic ***"),
+        ("header b'Basic YW5uOnJvc2U=' refused", "header b'Basic ***' refused"),
+        ("[('x-api-key', '{}')]", "[('x-api-key', '***')]"),
+        ("404 for https://hooks.slack.com/services/T01/B02/{}", "404 for https://hooks.slack.com/***"),
+        ("with url: /services/T01/B02/{} (Caused by", "with url: /services/*** (Caused by"),
+        ("https://chat.invalid/api/webhooks/12/{}", "https://chat.invalid/api/webhooks/***"),
+        ("https://team.webhook.office.com/webhookb2/a@b/{}", "https://team.webhook.office.com/***"),
+        ("https://api.telegram.org/bot12:{}/send", "https://api.telegram.org/bot***"),
+        ("SLACK_WEBHOOK_URL=https://h/{}", "SLACK_WEBHOOK_URL=***"),
+        ("bad -----BEGIN RSA PRIVATE KEY-----\n{}", "bad -----BEGIN RSA PRIVATE KEY-----***"),
     ],
 )
 def test_secrets_in_text_are_masked(text, masked):
     assert redact(text.format(SECRET)) == masked
+    assert redact(masked) == masked
 
 
 @pytest.mark.parametrize(
@@ -55,6 +83,14 @@ def test_secrets_in_text_are_masked(text, masked):
         "sk-made-up/sk-example-bert-base-v1",
         "abfss://models@account/llama and docker://image:1.0@sha256:ab12",
         "http://localhost:8000/v1/models/llama@main",
+        "python -u run.py; docker run -u 1000:1000 -p 80:80; genai-perf -u localhost:8001 -u http://h/v1",
+        "--gpu cuda:all --cpu x86:avx2 -gpu a100:large",
+        "forward_pass=2, ENABLE_FUSION_PASS=1, first pass: ok, PASS: 3",
+        "Basic usage of the Basic Authentication failed",
+        "TypeError: wrong signature: forward(x), exit code=137",
+        "/site-packages/accelerate/hooks/align.py and https://h/m?revision=0123456789abcdef",
+        "llama3:8b@main and image:1.0@sha256:12ab",
+        "tokens_file=/data/0123456789abcdef/x.json",
     ],
 )
 def test_ordinary_text_survives(text):
@@ -67,18 +103,36 @@ def test_secret_keys(key):
 
 
 @pytest.mark.parametrize(
-    "key", ["max_tokens", "tokenizer", "time_per_token", "timeToFirstToken", "token_budget", "author", "cache_key"]
+    "key",
+    [
+        "max_tokens",
+        "tokenizer",
+        "time_per_token",
+        "timeToFirstToken",
+        "token_budget",
+        "author",
+        "cache_key",
+        "fusion_pass",
+    ],
 )
 def test_harmless_keys(key):
     assert not is_secret_key(key)
 
 
-def test_metadata_keeps_no_secret():
+def stored(**fields):
+    return json.loads(to_line(make_record(**fields)))
+
+
+def test_a_stored_record_keeps_no_secret():
     harmless = {"max_tokens": "8", "time_per_token": "3", "token_budget": "4096"}
-    secrets = {"repo": f"https://glpat-{SECRET}@h/x", "wandbKey": SECRET, "token_hf": SECRET, "token_ours": SECRET}
-    run = only_run(json.dumps(Serve(metadata=harmless | secrets).result()))
-    assert SECRET not in repr((run.dimensions, run.context))
-    assert run.dimensions.items() >= (harmless | {"repo": "https://***@h/x"}).items()
+    labels = harmless | {"repo": f"https://glpat-{SECRET}@h/x", "wandbKey": "x", "DB_PASS": "x", "token_ours": SECRET}
+    record = stored(dimensions=labels, context=labels)
+    assert record["dimensions"] == record["context"] == harmless | {"repo": "https://***@h/x"}
+
+
+def test_a_long_error_is_masked_before_it_is_cut():
+    start = "x" * 475
+    assert stored(error=f"{start} https://ann:{SECRET}@h/{'y' * 99}")["error"] == f"{start} https://***@h/{'y' * 10}"
 
 
 def test_relabel_masks_values_as_ingest_does():
@@ -89,7 +143,10 @@ def test_relabel_masks_values_as_ingest_does():
 
 @pytest.mark.parametrize(
     "piece",
-    ["a", "A", "1", "-", " ", "secret", "token=", "token=[", "--key ", "--key a ", "://a:", "sk-", "eyJ-", "per_"],
+    [
+        *("a", "A", "1", "-", " ", "secret", "token=", "token=[", "--key ", "--key a ", "://a:", "sk-", "eyJ-", "per_"),
+        *("-u a", " -u 'a", " a:b", "mysql ", "://a/", "://a.", "?sig", "basic ", "/services/T", "A_", "pass=", "@a"),
+    ],
 )
 def test_long_text_is_got_through(piece):
     """In quadratic time, each would take minutes."""
