@@ -29,6 +29,7 @@ SCALARS = {
     "pooled_output_tokens_per_s_per_user": Metric("tok/s", "mean output tokens / mean latency", "higher"),
     "pooled_decode_speed_tokens_per_s": Metric("tok/s", "1 / mean time per output token", "higher"),
     "full_batch_output_tokens_per_s": Metric("tok/s", "estimated output rate while the batch was full"),
+    "prefill_tokens_per_s": Metric("tok/s", "prompt tokens of a batch / its prefill time", "higher"),
     "generation_tokens": Metric("tokens", "tokens of one batch, less each sequence's first"),
     "generation_tokens_per_s": Metric("tok/s", "decode rate of a batch, first tokens left out", "higher"),
     "session_generation_tokens_per_s": Metric("tok/s", "all tokens of a batch / its decode time", "higher"),

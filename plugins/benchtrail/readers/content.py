@@ -153,7 +153,7 @@ def _read_json(chunks: Iterator[bytes], readers: Readers, reading: Reading) -> l
         before = len(reading.runs)
         form: Form = "summary" if type(value) is list else "json"
         for item in value if form == "summary" else (value,):
-            if type(item) is dict and (run := _read_object(item, line, readers, problems)):
+            for run in _read_object(item, line, readers, problems) if type(item) is dict else ():
                 run.line, run.form = line, form
                 reading.runs.append(settle(run))
         if len(reading.runs) == before:
@@ -163,7 +163,7 @@ def _read_json(chunks: Iterator[bytes], readers: Readers, reading: Reading) -> l
     return problems
 
 
-def _read_object(item: dict[str, Any], line: int, readers: Readers, problems: list[str]) -> Run | None:
+def _read_object(item: dict[str, Any], line: int, readers: Readers, problems: list[str]) -> list[Run]:
     keys = item.keys()
     for reader in readers.json:
         if not keys >= reader.keys:
@@ -172,16 +172,18 @@ def _read_object(item: dict[str, Any], line: int, readers: Readers, problems: li
             run = reader.read(item)
         except UnreadableError as error:
             problems.append(f"line {line}: {error}")
-            return None
+            return []
         except (TypeError, ValueError, LookupError, AttributeError, ArithmeticError) as error:
             problems.append(f"line {line}: a result has a field of the wrong kind ({type(error).__name__})")
-            return None
-        if run:
+            return []
+        if run and isinstance(run, list):
+            return run
+        if isinstance(run, Run):
             if not keys.isdisjoint(reader.bulk):
                 item = {key: value for key, value in item.items() if key not in reader.bulk}
             run.text = run.text or identity(item)
-            return run
-    return None
+            return [run]
+    return []
 
 
 def _read_table(file: IO[bytes], head: bytes, readers: Readers, reading: Reading) -> None:

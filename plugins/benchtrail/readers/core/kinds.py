@@ -28,7 +28,8 @@ class Withdrawal(Struct):
     """What a log announced has ended well with no report, so it was no benchmark."""
 
 
-Finding = Run | Start | Note | Withdrawal
+# A list is the rows of a table. The `line` of each counts from the marker's, which is 1.
+Finding = Run | list[Run] | Start | Note | Withdrawal
 
 
 class LogReader(Struct, frozen=True):
@@ -42,7 +43,7 @@ class JsonReader(Struct, frozen=True):
     """Reads each JSON object that has all these keys, whether alone, in a list or on a line."""
 
     keys: frozenset[str]
-    read: Callable[[dict[str, Any]], Run | None]
+    read: Callable[[dict[str, Any]], Run | list[Run] | None]  # each run of a list sets its own `text`
     bulk: frozenset[str] = frozenset()  # keys of per-request data and the like, which an id can do without
 
 

@@ -100,6 +100,9 @@ class _StartedRuns:
         if isinstance(found, Withdrawal):
             self.runs.pop((id(reader), stream), None)
             return []
+        if isinstance(found, list):
+            earlier = self.runs.pop((id(reader), stream), None)
+            return [*([earlier] if earlier else []), *_table_rows(found, spot)]
         run = found.run if isinstance(found, Start) else found
         run.line = run.first_line = spot.line
         if isinstance(found, Start):
@@ -139,6 +142,14 @@ class _StartedRuns:
             if spot.marker in _CAUSES:
                 self._cause_known.add(run.line)
                 self.stray = None
+
+
+def _table_rows(rows: list[Run], spot: Spot) -> list[Run]:
+    for run in rows:
+        run.line = run.first_line = spot.line + run.line - 1
+        run.text, run.full, run.unfinished = spot.before + run.text, False, spot.ran_out
+    rows[0].first_line = spot.line  # It finishes what the bare header had announced.
+    return rows
 
 
 def _cause(spot: Spot) -> str:
