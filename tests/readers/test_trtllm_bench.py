@@ -164,7 +164,7 @@ def test_time_is_the_stamp_of_the_report():
         ("[06/02/2026-03:50:00] [TRT-LLM] [RANK 1] [E] ", "Executor worker died during initialization."),
         ('Traceback (most recent call last):\n  File "x.py"\n    raise ValueError("a")\n', "ValueError: bad dataset"),
         ("MPI_ABORT was invoked on rank 0\n", "torch.OutOfMemoryError: CUDA out of memory."),
-        (" 1: ", "[host:1:0:1] Caught signal 7 (Bus error)"),
+        (" 1: [host:1:0:1] ", "Caught signal 7 (Bus error)"),
         ("", "slurmstepd: error: *** JOB 7 CANCELLED AT 03:50 DUE TO TIME LIMIT ***"),
         ("", "Keyboard interrupt, exiting benchmark..."),
     ],

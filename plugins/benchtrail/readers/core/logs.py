@@ -1,42 +1,21 @@
 """Streams a log of any size past all log readers in one search, and pairs starts with reports or crashes."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from ahocorasick_rs import BytesAhoCorasick, MatchKind
 
 from benchtrail.errors import UnreadableError
+from benchtrail.readers.core.crashes import SIGNS, Crash
 from benchtrail.readers.core.kinds import Finding, LogReader, Note, Start, Withdrawal
 from benchtrail.readers.core.run import Run
 from benchtrail.readers.core.spot import LOOK_AHEAD, LOOK_BEHIND, Spot
 
 MAX_LINE_BYTES = 64 << 20
 
-_TRACEBACK = b"Traceback (most recent call last)"
-# These name the cause of a crash, so the first of them wins over a bare traceback.
-_CAUSES = (
-    b"Failed to initialize executor",
-    b"CUDA out of memory",
-    b"an illegal memory access",
-    b"Executor worker died",
-    b"Error during benchmarking",
-    b"Requests failed:",
-    b"Keyboard interrupt, exiting",
-    b"Caught signal",
-    b"Segmentation fault",
-    b"terminate called after",
-    b"CANCELLED AT",
-    b"oom_kill event",
-    b"oom-kill event",
-)
-_VAGUE_SIGNS = (_TRACEBACK, b"MPI_ABORT was invoked", b"PRTE ERROR")
-_LOGGER_PREFIX = r"^.*\[TRT-LLM\] (?:\[[^\]]*\] ?)*"
-_EXCEPTION = r"(?:^|\s)((?:\w+\.)*\w*(?:Error|Exception|Interrupt|Exit)(?::.*|\s*))$"
-
 
 class LogScanner:
     def __init__(self, readers: Sequence[LogReader]) -> None:
-        owners: dict[bytes, list[LogReader]] = {sign: [] for sign in _CAUSES + _VAGUE_SIGNS}
+        owners: dict[bytes, list[LogReader]] = {sign: [] for sign in SIGNS}
         for reader in readers:
             for marker in reader.markers:
                 owners.setdefault(marker, []).append(reader)
@@ -87,7 +66,7 @@ class _StartedRuns:
     def __init__(self, stray: Run | None) -> None:
         self.stray = stray
         self.runs: dict[tuple[int, str], Run] = {}
-        self._cause_known: set[int] = set()
+        self._crashes: dict[int, Crash] = {}  # by the line on which a run began
         self._notes: dict[tuple[int, str], dict[bytes, Note]] = {}  # the latest for each marker
 
     def advance(self, reader: LogReader, stream: str, spot: Spot, found: Finding) -> list[Run]:
@@ -135,12 +114,9 @@ class _StartedRuns:
     def note_failure(self, spot: Spot) -> None:
         # One rank's crash ends the whole job.
         for run in [self.stray] if self.stray else self.runs.values():
-            if run.error is None or (spot.marker in _CAUSES and run.line not in self._cause_known):
-                run.status, run.error = "failed", _cause(spot)
-                # A longer reading that finds a better cause gets an id of its own, and replaces this one.
-                run.text += spot.before + run.error.encode()
-            if spot.marker in _CAUSES:
-                self._cause_known.add(run.line)
+            crash = self._crashes.setdefault(run.line, Crash(run))
+            crash.note(spot)
+            if crash.is_explained:
                 self.stray = None
 
 
@@ -150,15 +126,6 @@ def _table_rows(rows: list[Run], spot: Spot) -> list[Run]:
         run.text, run.full, run.unfinished = spot.before + run.text, False, spot.ran_out
     rows[0].first_line = spot.line  # It finishes what the bare header had announced.
     return rows
-
-
-def _cause(spot: Spot) -> str:
-    if spot.marker == _TRACEBACK:
-        for line in spot.lines(spot.stream, whole="."):
-            if len(line) < 5000 and not line.startswith("   ") and (found := re.search(_EXCEPTION, line)):
-                return found[1].strip()
-    prefix = re.sub(_LOGGER_PREFIX, "", spot.prefix[-300:].lstrip().removeprefix(spot.stream))
-    return (prefix + spot.rest[:2000]).strip()
 
 
 def _windows(chunks: Iterable[bytes]) -> Iterator[tuple[bytes, int, int, bool]]:
