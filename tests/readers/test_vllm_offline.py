@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from tests.samples import vllm
 from tests.support import only_run
 
@@ -27,3 +29,16 @@ def test_the_old_scripts_announce_themselves_so_their_crashes_count():
     run = only_run(f"{arguments}torch.OutOfMemoryError: CUDA out of memory.\n")
     assert (run.benchmark, run.status) == ("vllm-latency", "failed")
     assert run.dimensions == {"model": "m", "batch_size": "8", "input_length": "32", "output_length": "128"}
+
+
+@pytest.mark.parametrize(
+    ("seconds", "bar", "lengths"),
+    [
+        (50.1, "", (512, 128)),
+        (7013.0, "Processed prompts: 100%|###| 1000/1000 [1:56:53<00:00,  7.01s/it]\n", (512, 128)),
+        (7013.0, "Capturing graphs: 100%|###| 67/67 [00:10<00:00,  6.70it/s]\n", (None, None)),
+    ],
+)
+def test_mean_lengths_follow_from_the_totals_where_the_count_is_sure(seconds, bar, lengths):
+    metrics = only_run(bar + vllm.throughput_log(seconds)).metrics
+    assert (metrics.get("input_tokens_mean"), metrics.get("output_tokens_mean")) == lengths

@@ -64,7 +64,7 @@ def test_peak_memory_is_that_of_each_batch_size_alone(cli, tmp_path):
     model = one_node_model(tmp_path / "m.onnx", "Relu", [("x", TensorProto.FLOAT, ["n", 1 << 18])])
     large, small = records_of(cli("onnx-bench", model, "-b", "128,1", "--repeats", 1, "--warmup", 0))
     # 128 MiB go in, and as much comes out.
-    assert 0.24 < large["metrics"]["peak_memory_gb"] - small["metrics"]["peak_memory_gb"] < 0.5
+    assert 0.26 < large["metrics"]["peak_memory_gb"] - small["metrics"]["peak_memory_gb"] < 0.5
     assert "latency_std_ms" not in small["metrics"]
 
 

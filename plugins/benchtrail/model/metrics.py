@@ -40,7 +40,9 @@ SCALARS = {
     "power_per_gpu_w": Metric("W", "mean power of one GPU"),
     "power_w": Metric("W", "mean power of all GPUs together"),
     "peak_gpu_memory_gb": Metric("GB", "peak GPU memory, in the producer's own gigabytes", "lower"),
-    "peak_memory_gb": Metric("GB", "peak memory of the process, in the producer's own gigabytes", "lower"),
+    "peak_memory_gb": Metric(
+        "GB", "peak memory of the process, in 10^9 bytes unless its producer gave gigabytes", "lower"
+    ),
     "build_time_s": Metric("s", "building the engine"),
     "entries": Metric("entries", "tuning results after a merge"),
     "conflicts": Metric("entries", "keys on which the inputs of a merge name different kernels"),

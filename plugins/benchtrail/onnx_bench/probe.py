@@ -74,7 +74,7 @@ def _measure(session: Any, request: Request, answer: Answer) -> None:
         "requests": samples,
         "duration_s": sum(seconds),
         "requests_per_s": samples / sum(seconds),
-        "peak_memory_gb": _peak_bytes() / 2**30,
+        "peak_memory_gb": _peak_bytes() / 1e9,
     }
 
 

@@ -8,6 +8,7 @@ from benchtrail.model.metrics import name_from_label, statistic
 from benchtrail.model.redaction import is_secret_key
 from benchtrail.readers.core.kinds import JsonReader
 from benchtrail.readers.core.labels import DIMENSION_NAMES, add_labels
+from benchtrail.readers.core.progress import last_bar
 from benchtrail.readers.core.run import Run, fingerprint, to_ms
 from benchtrail.readers.core.spot import Spot
 
@@ -63,7 +64,21 @@ def read_throughput(spot: Spot) -> Run | None:
         metrics[_TOTALS[kind]] = float(count)
     run = _throughput_run(metrics)
     run.full, run.text = False, repr(metrics).encode()  # Three figures of two decimals can repeat.
+    if requests := _request_count(metrics, spot):
+        run.metrics |= {f"{total}_mean": metrics[total] / requests for total in _TOTALS.values()}
     return run
+
+
+def _request_count(metrics: dict[str, float], spot: Spot) -> int:
+    """The console prints no count. Work it out from the rates, unless their two decimals leave it 1% in doubt."""
+    if not all(metrics.get(name) for name in ("input_tokens", "output_tokens", "total_tokens_per_s")):
+        return 0
+    seconds = (metrics["input_tokens"] + metrics["output_tokens"]) / metrics["total_tokens_per_s"]
+    estimate = seconds * metrics["requests_per_s"]
+    doubt = 0.005 * (seconds + estimate / metrics["total_tokens_per_s"])
+    if abs((shown := last_bar(spot.before)[1]) - estimate) <= doubt and shown:
+        return shown
+    return round(estimate) if doubt < max(0.5, estimate / 100) else 0
 
 
 def _read_throughput_json(result: dict[str, Any]) -> Run:
