@@ -13,7 +13,18 @@ from benchtrail.readers import LogReader
 from benchtrail.readers.core.logs import LogScanner
 from benchtrail.readers.registry import BUILT_IN, Readers
 from benchtrail.scratch import Scratch
-from tests.samples import aiperf, mlperf, ort, trtexec, trtllm, vllm
+from tests.samples import (
+    aiperf,
+    guidellm,
+    inference_perf,
+    llama_cpp,
+    mlperf,
+    ort,
+    sglang_one_batch,
+    trtexec,
+    trtllm,
+    vllm,
+)
 from tests.support import only_run, reading_of, runs_in, write
 
 SAMPLES = {
@@ -43,6 +54,18 @@ SAMPLES = {
     "aiperf.failed.json": json.dumps({"input_config": {}, "error_summary": [{"count": 3}]}),
     "trtexec.log": trtexec.log(),
     "mlperf.log": mlperf.summary(),
+    "llama-bench.log": llama_cpp.markdown(llama_cpp.result()),
+    "llama-bench.json": json.dumps([llama_cpp.result()], indent=2),
+    "llama-bench.csv": llama_cpp.as_csv(llama_cpp.result()),
+    "llama-bench.unclosed.json": json.dumps([llama_cpp.result()], indent=2).removesuffix("]"),
+    "llama-bench.failed.txt": llama_cpp.LOAD_FAILURE,
+    "llama-batched-bench.log": llama_cpp.batched_table(llama_cpp.batch()),
+    "guidellm.json": json.dumps(guidellm.report(guidellm.benchmark())),
+    "inference-perf.json": json.dumps(inference_perf.stage()),
+    "sglang-one-batch.json": json.dumps(sglang_one_batch.ON_MODEL),
+    "sglang-one-batch-server.json": json.dumps(sglang_one_batch.ON_SERVER),
+    "llama-batched-bench.json": json.dumps(llama_cpp.batch()),
+    "llama-batched-bench.stderr.txt": "made-up warning\n" + json.dumps(llama_cpp.batch()),
 }
 COMPLETE = [name for name in SAMPLES if "failed" not in name]
 LOGS = [name for name in SAMPLES if name.endswith(".log")]

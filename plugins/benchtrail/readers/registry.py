@@ -10,10 +10,15 @@ from benchtrail.readers.core.kinds import JsonReader, LogReader, Reader, TableRe
 from benchtrail.readers.core.logs import LogScanner
 from benchtrail.readers.formats import (
     aiperf,
+    guidellm,
+    inference_perf,
+    llama_batched_bench,
+    llama_bench,
     mlperf,
     ort_perf_test,
     ort_record,
     serving,
+    sglang_one_batch,
     trtexec,
     trtllm_bench,
     trtllm_report_json,
@@ -34,6 +39,11 @@ BUILT_IN: tuple[Reader, ...] = (
     *aiperf.READERS,
     *trtexec.READERS,
     *mlperf.READERS,
+    *guidellm.READERS,
+    *inference_perf.READERS,
+    *llama_batched_bench.READERS,
+    *llama_bench.READERS,
+    *sglang_one_batch.READERS,
 )
 
 
