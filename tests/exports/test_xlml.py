@@ -50,7 +50,9 @@ def test_two_maps_under_the_console_labels(scratch):
 
 
 def test_token_throughput_stays_output_only_in_the_newest_layout(scratch):
-    assert xlml(write(scratch / "a.txt", RUN.layout_c()))[0]["metrics"]["Token Throughput (tokens/sec)"] == 2560
+    metrics = xlml(write(scratch / "a.txt", RUN.layout_c()))[0]["metrics"]
+    assert metrics["Token Throughput (tokens/sec)"] == 2560
+    assert metrics["Total Token Throughput (tokens/sec)"] == 20 * (512.5 + 128)
 
 
 def test_status_and_labels_travel_as_dimensions(scratch):

@@ -29,6 +29,7 @@ _NUMBERS = {
     "input_tokens_mean": "Average Input Length (tokens)",
     "output_tokens_mean": "Average Output Length (tokens)",
     "output_tokens_per_s": "Token Throughput (tokens/sec)",
+    "total_tokens_per_s": "Total Token Throughput (tokens/sec)",
     "requests_per_s": "Request Throughput (req/sec)",
 }
 _NOT_LABELS = {*_TEXTS, *_NUMBERS, "name", "backend", "ep"}
