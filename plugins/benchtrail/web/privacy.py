@@ -4,16 +4,38 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
+from benchtrail.readers.core.crashes import CRASH_HOSTS
+
 _HOST_KEY = re.compile(r"(?i)(?:^|[\W_])(?:host|node|machine|ip|addr(?:ess)?|url)(?:[-_]?(?:name|list|id))?s?$")
 # A bare number is a count or a rank, and would be found in every figure.
 _NO_HOST = re.compile(r"(?i)\d*\.?\d*|true|false|none")
 _ABSOLUTE = r"(?:~[\w.-]*/|/|[A-Za-z]:[\\/]|\\\\)"
 _REST = r"""[^\s'"`,;()<>\[\]{}|]+"""
+# Not those that are more often a file's extension or a Python name, such as `py`, `so`, `pt`, `cu` and `to`.
+_COUNTRIES = (
+    "ae|ai|ar|at|au|be|bg|br|by|ca|ch|cl|cn|co|cy|cz|de|dk|ee|eg|es|eu|fi|fr|gr|hk|hr|hu|ie|il|in|ir|is|it|jp|ke|kr|kz"
+    "|lt|lu|lv|ma|mx|my|ng|nl|no|nz|pe|ph|pk|pl|qa|ro|ru|sa|se|sg|si|sk|th|tr|tw|ua|uk|us|uy|vn|za"
+)
+_DOMAIN_END = (
+    r"(?:(?:com?|ac|edu|org|gov|net)\.[a-z]{2}|com|net|org|io|edu|gov|mil|cloud"
+    rf"|internal|intranet|local|localdomain|lan|corp|cluster|svc|{_COUNTRIES})"
+)
+# Each has a host as its group. The lines that readers take a host from come first: older runs still have it there.
+_HOST_IN_LINE = (
+    *CRASH_HOSTS,
+    r"(?<!\w)\[([A-Za-z][\w.-]*+) *+:\d{3,}\]|\[([A-Za-z][\w.-]*+)\]\[\[\d",  # any message of Open MPI
+    r"(?<![\w.-])([A-Za-z][\w.-]*+):\d++:\d++ \[\d++\] ",  # NCCL
+    r"error: +(?!\w+: )([A-Za-z][\w.-]*+) \[\d++\] ",  # Slurm's PMIx
+    r"(?:RUNNING AT|Node failure on|(?:PID|pid) \d++ on node|nodelist ?[=:]) ?([\w.,\[\]-]*[\w\]])",
+    r"\[(?:proxy|mpiexec)[\d:]*+@([\w.-]++)\]",  # MPICH and Intel MPI
+    r"\bnodes? ([A-Za-z][\w.-]*+\[[\d,-]++\])",
+)
+_CACHED_MODEL = r"[\\/](?:models|datasets)--([^\\/]+)(?:[\\/](?:snapshots|blobs)(?:[\\/][^\\/]+)?)?(?=[\\/]|$)"
 _PRIVATE = re.compile(
     rf"""(?P<url>\b[a-z][a-z0-9+]*://{_REST})
     | (?P<path>(?<![\w.*/)\]…]){_ABSOLUTE}{_REST})
     | (?P<host>(?<![\w.])\d{{1,3}}(?:\.\d{{1,3}}){{3}}(?!\w|\.\d)
-        | (?<![\w.-])(?:[\w-]+\.)+(?:com|net|org|io|edu|gov|cloud|internal|local|lan|corp|cluster|svc)(?![\w-]|\.\w)
+        | (?<![\w.-])(?:[\w-]+\.)+{_DOMAIN_END}(?![\w(-]|\.\w)
         | (?<![\w./-])[a-z][a-z0-9-]*(?=:\d{{4,5}}\b))
     | (?P<said>(?i:\b(?:host(?:name)?|node)(?:\s?[=:]\s*["']?|\s+["']?(?=[a-z][\w.-]*\d))))[a-zA-Z][\w.-]*""",
     re.VERBOSE,
@@ -21,7 +43,21 @@ _PRIVATE = re.compile(
 
 
 def _tail(path: str) -> str:
-    return "…/" + re.split(r"[\\/]", path.rstrip("\\/"))[-1]
+    """Keep a path's last part. In Hugging Face's cache that is a hash, and the model's name stands further up."""
+    path = path.rstrip("\\/")
+    last = re.split(r"[\\/]", path)[-1]
+    if cached := re.search(_CACHED_MODEL, path):
+        return f"…/{cached[1].replace('--', '/')}" + (f"/{last}" if cached.end() < len(path) else "")
+    return f"…/{last}"
+
+
+def _without_crash_hosts(text: str) -> str:
+    """A host that one part of a message gives away is hidden in all of it."""
+    matches = (found for pattern in _HOST_IN_LINE for found in re.finditer(pattern, text))
+    hosts = {host for found in matches for host in found.groups() if host and "#" not in host}
+    for host in sorted(hosts, key=len, reverse=True):
+        text = re.sub(rf"(?<!\w){re.escape(host)}(?!\w)", "…", text)
+    return text
 
 
 class Scrubber:
@@ -47,9 +83,8 @@ class Scrubber:
         self.scrub = lru_cache(maxsize=65536)(self._scrub)
 
     def _scrub(self, text: str) -> str:
-        return _PRIVATE.sub(
-            self._hide, self._find_stated.sub(lambda found: self._stated.get(found[0].lower(), "…"), text)
-        )
+        text = self._find_stated.sub(lambda found: self._stated.get(found[0].lower(), "…"), text)
+        return _PRIVATE.sub(self._hide, _without_crash_hosts(text))
 
     def _hide(self, found: re.Match[str]) -> str:
         if found["url"]:

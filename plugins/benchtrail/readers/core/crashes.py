@@ -44,7 +44,7 @@ SIGNS = (*_IN_ID, *_OTHER_SIGNS)
 _LOGGER_PREFIX = r"^.*\[TRT-LLM\] (?:\[[^\]]*\] ?)*"
 _EXCEPTION = r"(?:^|\s)((?:\w+\.)*\w*(?:Error|Exception|Interrupt|Exit)(?::.*|\s*))$"
 # Each matches what is cut from a line, with the host as its group.
-_HOSTS = (
+CRASH_HOSTS = (
     r"\[([A-Za-z][\w.-]*|\d+(?:\.\d+){3}) *:\d+ *:\d+(?: *: *\d+)?\] *",  # UCX
     r"\[([\w.-]+):\d+\] +(?=Signal: |\*\*\* |PRTE |PMIX |\[\[|\[prte|MPI_ABORT)",  # Open MPI
     r" on node (\S+)(?= exited on signal)",
@@ -116,7 +116,7 @@ def _cause(spot: Spot) -> str:
 
 def _without_host(cause: str) -> tuple[str, str]:
     hosts = []
-    for pattern in _HOSTS:
+    for pattern in CRASH_HOSTS:
         hosts += re.findall(pattern, cause)
         cause = re.sub(pattern, "", cause)
     return cause, hosts[0] if hosts else ""
