@@ -2,11 +2,11 @@ import json
 
 import pytest
 
-from tests.samples.aiperf import API_KEY, aiperf, as_csv, genai_perf
-from tests.support import only_run, reading_of
+from tests.samples.aiperf import API_KEY, CLOSING_LINES, aiperf, as_csv, console, error_table, genai_perf, table
+from tests.support import only_run, reading_of, runs_in
 
 
-@pytest.mark.parametrize("form", [json.dumps, as_csv])
+@pytest.mark.parametrize("form", [json.dumps, as_csv, console])
 def test_their_inter_token_latency_is_our_tpot(form):
     metrics = only_run(form(aiperf(2100.0))).metrics
     assert (metrics["tpot_mean_ms"], metrics["itl_mean_ms"], metrics["decode_speed_mean_tokens_per_s"]) == (
@@ -18,7 +18,7 @@ def test_their_inter_token_latency_is_our_tpot(form):
     assert not [name for name in metrics if "timestamp" in name or "gpu" in name]
 
 
-@pytest.mark.parametrize("form", [json.dumps, as_csv])
+@pytest.mark.parametrize("form", [json.dumps, as_csv, console])
 @pytest.mark.parametrize("unit", ["ms", "ns"])
 def test_genai_perf_is_read_in_the_unit_that_it_states(form, unit):
     assert only_run(form(genai_perf(2100.0, unit))).metrics["latency_mean_ms"] == pytest.approx(2100)
@@ -62,5 +62,44 @@ def test_a_csv_from_a_german_spreadsheet():
     assert only_run(saved).metrics == only_run(text).metrics
 
 
-def test_other_tables_of_metrics_are_skipped():
-    assert reading_of("Metric,Value\nRequest size,12\n").skipped
+@pytest.mark.parametrize(
+    "text",
+    ["Metric,Value\nRequest size,12\n", "Timeslice,Metric,Unit,Stat,Value\n3,Request Latency,ms,p99,7.50\n"],
+)
+def test_other_tables_of_metrics_are_skipped(text):
+    assert reading_of(text).skipped
+
+
+def test_the_console_is_the_same_run_at_any_width_and_takes_its_settings_from_the_command():
+    side_table = console(aiperf(99.0), title="LLM Metrics: Active")
+    wide = only_run(side_table + console(aiperf(), label_width=80) + CLOSING_LINES)
+    narrow, saved = only_run(console(aiperf(), label_width=20)), only_run(json.dumps(aiperf()))
+    assert (wide.metrics, wide.text) == (narrow.metrics, narrow.text)
+    assert (wide.dimensions, wide.fingerprint) == (saved.dimensions, saved.fingerprint)
+
+
+def test_a_cell_that_the_terminal_cut_short_is_left_out():
+    metrics = only_run(console(genai_perf(2100.0)).replace("2,940.00", "2,9…")).metrics
+    assert (metrics["latency_mean_ms"], metrics.get("latency_p99_ms")) == (2100, None)
+
+
+def test_the_first_genai_perf_prints_its_rates_under_the_table():
+    text = table("LLM Metrics", ["Statistic", "avg"], ["Request latency (ns)", "1,500,000"])
+    run = only_run(f"{text}Output token throughput (per sec): 640.50\nRequest throughput (per sec): 5.25\n")
+    assert run.metrics == {"latency_mean_ms": 1.5, "output_tokens_per_s": 640.5, "requests_per_s": 5.25}
+
+
+@pytest.mark.parametrize(
+    ("text", "statuses"),
+    [
+        (error_table(24) + console(aiperf()), ["partial"]),
+        (error_table(24) + CLOSING_LINES + console(aiperf()), ["failed", "complete"]),
+        ("NVIDIA AIPerf | INCOMPLETE RESULTS\nstalled\n" + console(aiperf()), ["incomplete"]),
+        (console(aiperf()) + CLOSING_LINES + "The profile run was cancelled early.\n", ["incomplete"]),
+    ],
+    ids=range(4),
+)
+def test_runs_that_went_wrong_on_the_console(text, statuses):
+    runs = runs_in(text)
+    assert [run.status for run in runs] == statuses
+    assert API_KEY not in repr([(run.error, run.dimensions, run.context) for run in runs])

@@ -51,6 +51,8 @@ SAMPLES = {
     "genai-perf.csv": aiperf.as_csv(aiperf.genai_perf()),
     "aiperf.json": json.dumps(aiperf.aiperf()),
     "aiperf.csv": aiperf.as_csv(aiperf.aiperf()),
+    "aiperf.log": aiperf.console(aiperf.aiperf()) + aiperf.CLOSING_LINES,
+    "genai-perf.log": aiperf.console(aiperf.genai_perf()),
     "aiperf.failed.json": json.dumps({"input_config": {}, "error_summary": [{"count": 3}]}),
     "trtexec.log": trtexec.log(),
     "mlperf.log": mlperf.summary(),

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from benchtrail.readers.core import documents
+from benchtrail.readers.core import documents, logs
 from benchtrail.readers.core.documents import identity, json_values
 from tests.samples.vllm import Serve
 from tests.support import only_run, reading_of, runs_in
@@ -97,3 +97,32 @@ def test_reports_in_strings_keep_the_settings_around_them():
 def test_reports_under_keys_of_their_own_are_separate_series():
     runs = runs_in(json.dumps({"fp8": Serve(20.0).block(), "bf16": Serve().block().splitlines()}))
     assert [(run.dimensions["entry"], run.metrics["duration_s"]) for run in runs] == [("fp8", 20), ("bf16", 40.12)]
+
+
+def test_a_value_of_very_many_small_parts_is_refused(monkeypatch):
+    monkeypatch.setattr(documents, "MAX_JSON_PARTS", 1000)
+    monkeypatch.setattr(logs, "MAX_LINE_BYTES", 1 << 20)
+    problem = reading_of("[" + "{}," * (1 << 20) + "{}]").problem
+    assert problem == "a JSON value has more than the limit of 1,000 keys, values and brackets"
+    assert durations(reading_of("\n".join(LINES * 50))) == [41.5, 42.5, 43.5] * 50
+
+
+@pytest.mark.parametrize("layout", ["Next up\n{}\n", "=====\n[case 1]\n\n{}\n", "result: {}\n", "{}\n-- done --\n"])
+def test_captions_between_results_are_no_damage(layout):
+    reading = reading_of("".join(map(layout.format, LINES)))
+    assert not reading.problem
+    assert [(run.text, run.dimensions) for run in reading.runs] == [
+        (run.text, run.dimensions) for run in map(only_run, LINES)
+    ]
+
+
+def test_pairs_in_a_caption_label_the_results_after_it():
+    runs = runs_in(f"pages:16,job=77\n{LINES[0]}\n{LINES[1]}\npages:32,job=78\n{LINES[2]}\n")
+    assert [(run.dimensions["pages"], run.context["job"]) for run in runs] == [("16", "77"), ("16", "77"), ("32", "78")]
+
+
+@pytest.mark.parametrize("text", [LINES[1][200:], "Segmentation fault", "\0\0"])
+def test_damage_between_results_is_no_caption(text):
+    reading = reading_of(f"{LINES[0]}\n{text}\n{LINES[2]}\n")
+    assert durations(reading) == [41.5, 43.5]
+    assert reading.problem.startswith("line 2 is not valid JSON")

@@ -29,3 +29,8 @@ def test_invalid_is_failed():
 
 def test_the_trace_beside_a_summary_is_skipped():
     assert reading_of('{"traceEvents":[\n{"args":{"key":""loadgen_version""}},\n').skipped
+
+
+def test_inferred_tokens_are_output_tokens():
+    run = only_run("MLPerf Results Summary\nScenario : Server\nCompleted tokens per second (inferred): 812.5\n")
+    assert run.metrics == {"output_tokens_per_s": 812.5}

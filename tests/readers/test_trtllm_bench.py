@@ -191,3 +191,31 @@ def test_tracebacks_around_a_good_report_are_no_crash():
 def test_a_script_that_mentions_the_labels_is_no_run():
     script = 'grep "Request Throughput (req/sec):" log\nprint("= ENGINE DETAILS")\necho "Preparing to run tests"\n'
     assert runs_in(script) == []
+
+
+@pytest.mark.parametrize(
+    ("before", "during"),
+    [
+        ("+ trtllm-bench --model m throughput \\\n  --backend _autodeploy\n", ""),
+        ("", "[06/02/2026-03:50:00] [TRT-LLM AUTO-DEPLOY] [I] Exporting the graph\n"),
+    ],
+)
+def test_autodeploy_is_known_in_spite_of_its_title(before, during):
+    runs = runs_in(before + RUN.start() + during + RUN.layout_c() + Bench(seconds=9).log())
+    assert [run.dimensions["backend"] for run in runs] == ["_autodeploy", "pytorch"]
+
+
+def test_an_excerpt_beside_its_report_is_no_second_run():
+    excerpt = "\n".join(RUN.overview()) + "\n\nProse.\n\n"
+    whole = only_run(RUN.layout_c())
+    assert only_run(excerpt + RUN.layout_c()).text == only_run(RUN.layout_c() + excerpt).text == whole.text
+    assert len(runs_in(Bench(seconds=9).layout_c() + excerpt)) == 2
+
+
+@pytest.mark.parametrize(
+    ("folders", "engines"),
+    [(("/e/fused", "/e/plain"), ["e/fused", "e/plain"]), (("/e/2026-06-01", "/e/2026-06-02"), [None, None])],
+)
+def test_engines_that_one_log_compares_are_separate_series(folders, engines):
+    runs = runs_in("".join(RUN.log(RUN.layout_b()).replace("/engines/example", folder) for folder in folders))
+    assert [run.dimensions.get("engine") for run in runs] == engines

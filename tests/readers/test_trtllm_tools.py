@@ -59,3 +59,18 @@ def test_serving_block_of_zeros_is_a_failure():
     run = only_run(serving_block(requests=0, failed=100))
     assert (run.status, run.error) == ("failed", "every request failed")
     assert "output_tokens_per_s" not in run.metrics
+
+
+def test_a_command_is_a_run_only_if_a_crash_follows_it():
+    command = "+ ./gptManagerBenchmark --engine_dir /engines/example\n"
+    crash = only_run(command + "[TensorRT-LLM][ERROR] no such engine\n")
+    assert (crash.benchmark, crash.status) == ("trtllm-gpt-manager", "failed")
+    assert crash.error == "[TensorRT-LLM][ERROR] no such engine"
+    assert not runs_in(command)
+    assert [run.status for run in runs_in(command + command + manager_log())] == ["complete"]
+
+
+def test_the_banner_of_failed_requests_does_not_end_the_block():
+    banner = f"{'!FAILED REQUESTS!':=^60}\nTotal failed requests: 1\n{'!CHECK LOG FOR ERRORS!':=^60}\n"
+    plain = serving_block(requests=400, failed=1)
+    assert only_run(plain.replace("Mean TPOT", banner + "Mean TPOT")).metrics == only_run(plain).metrics

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import textwrap
 
 API_KEY = "made-up-key-0123456789"
 SPREAD = {"avg": 1.0, "p1": 0.7, "p5": 0.75, "p10": 0.8, "p25": 0.9, "p50": 0.98, "p75": 1.1, "p90": 1.2, "p95": 1.3}
@@ -68,3 +69,35 @@ def as_csv(summary):
     telemetry = [["Metric", "GPU", "avg"], ["GPU Power Usage (W)", "0", "300.50"]]
     csv.writer(text := io.StringIO()).writerows([*tables[True], [], *tables[False], [], *telemetry])
     return text.getvalue()
+
+
+def table(title, header, *rows, label_width=30):
+    """A table as the `rich` package draws it, with long labels wrapped."""
+    lines = [title.center(100), "┏━━┳━━┓", f"┃ {' ┃ '.join(header)} ┃", "┡━━╇━━┩"]
+    for label, *cells in rows:
+        for number, part in enumerate(textwrap.wrap(label, label_width)):
+            lines.append(f"│ {part:>{label_width}} │ {' │ '.join(' ' * len(c) if number else c for c in cells)} │")
+    return "\n".join([*lines, "└──┴──┘", ""])
+
+
+def console(summary, title="LLM Metrics", **layout):
+    tool, first = ("AIPerf", "Metric") if "error_summary" in summary else ("GenAI-Perf", "Statistic")
+    stats = ("avg", "min", "max", "p99", "p90")
+    rows = [
+        [f"{key.replace('_', ' ').title()} ({block['unit']})"]
+        + [f"{block[stat]:,.2f}" if stat in block else "N/A" for stat in stats]
+        for key, block in summary.items()
+        if isinstance(block, dict) and "unit" in block and "timestamp" not in key
+    ]
+    return table(f"NVIDIA {tool} | {title}", [first, *stats], *rows, **layout)
+
+
+def error_table(count):
+    header = ["Code", "Type", "Message", "Count"]
+    return table("NVIDIA AIPerf | Error Summary", header, ["401", "Unauthorized", API_KEY, str(count)])
+
+
+CLOSING_LINES = (
+    f"\nCLI Command: aiperf profile -m 'example/llm-8b' --api-key '{API_KEY}' --endpoint-type \n"
+    "'chat' --streaming --concurrency\n8\nLog File: aiperf.log\n"
+)

@@ -68,6 +68,8 @@ DISTRIBUTIONS = {
     "itl_{}_ms": Metric("ms", "gap between streamed chunks", "lower"),
     "generation_{}_ms": Metric("ms", "latency less the time to first token", "lower"),
     "queue_{}_ms": Metric("ms", "wait before a request is scheduled", "lower"),
+    "client_queue_{}_ms": Metric("ms", "wait in the client for a free place under its concurrency limit"),
+    "latency_with_client_queue_{}_ms": Metric("ms", "latency plus the wait in the client"),
     "second_token_{}_ms": Metric("ms", "gap between the first token and the second"),
     "first_answer_token_{}_ms": Metric("ms", "time to the first token that is not reasoning"),
     "latency_per_output_token_{}_ms": Metric("ms", "latency / output tokens, first token included", "lower"),

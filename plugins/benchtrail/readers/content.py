@@ -12,8 +12,10 @@ import msgspec
 
 from benchtrail.errors import UnreadableError
 from benchtrail.model.redaction import redact
-from benchtrail.readers.core.documents import MAX_PROBLEMS, identity, json_values
+from benchtrail.readers.core.documents import CAPTION, MAX_PROBLEMS, Caption, identity, json_values
 from benchtrail.readers.core.embedded import embedded_runs
+from benchtrail.readers.core.labels import add_labels, labels_in
+from benchtrail.readers.core.neighbours import tell_engines_apart, without_excerpts
 from benchtrail.readers.core.run import Form, Run, settle
 from benchtrail.readers.core.tables import separator_beside, split_table
 from benchtrail.readers.registry import Readers
@@ -49,6 +51,8 @@ def read_content(file: IO[bytes], size: int, readers: Readers) -> Reading:
             file = _plain(file)
             head = file.read(CHUNK_BYTES)
         _read(file, head, readers, reading)
+        if len(reading.runs) > 1:
+            tell_engines_apart(reading.runs)
         if reading.crash or any(run.unfinished or not run.full for run in reading.runs):
             reading.digest = digest_of_start(
                 io.BytesIO(head) if reading.bytes_read == len(head) else stored, reading.bytes_read
@@ -99,17 +103,36 @@ def _read(file: IO[bytes], head: bytes, readers: Readers, reading: Reading) -> N
         reading.skipped = "a profiler's trace"
     elif head.startswith(_DOCKER_JSON_LOG):
         _read_log(_docker_text(chain([head], _chunks(file, reading, len(head)))), readers, reading)
-    elif not _JSON_START.match(head):
-        _read_text(file, chain([head], _chunks(file, reading, len(head))), head, readers, reading)
-    elif problems := _read_json(chain([head], _chunks(file, reading, len(head))), readers, reading):
-        if not reading.runs:
-            file.seek(0)  # It may be a log or a table whose first line only looks like JSON.
-            _read_text(file, _chunks(file, reading), head, readers, reading)
-            if reading.runs:
-                return
-        reading.problem = problems[0]
+    elif _JSON_START.match(head):
+        _read_json_or_text(file, head, readers, reading)
     else:
-        reading.skipped = "JSON that is no benchmark result"
+        _read_text(file, chain([head], _chunks(file, reading, len(head))), head, readers, reading)
+        if not reading.runs and b'":' in head[:_HEAD_BYTES]:
+            _read_captioned_json(file, head, readers, reading)
+
+
+def _read_json_or_text(file: IO[bytes], head: bytes, readers: Readers, reading: Reading) -> None:
+    problems, has_text = _read_json(chain([head], _chunks(file, reading, len(head))), readers, reading)
+    if (problems or has_text) and not reading.runs:
+        file.seek(0)  # It may be a log or a table whose first line only looks like JSON.
+        try:
+            _read_text(file, _chunks(file, reading), head, readers, reading)
+        except UnreadableError:
+            if reading.runs or not problems:
+                raise
+        if reading.runs:
+            return
+    reading.skipped = reading.skipped or "JSON that is no benchmark result"
+    reading.problem = problems[0] if problems else None
+
+
+def _read_captioned_json(file: IO[bytes], head: bytes, readers: Readers, reading: Reading) -> None:
+    if re.match(CAPTION, head[:_HEAD_BYTES].decode("utf-8-sig", "replace").lstrip()):
+        file.seek(0)
+        captioned = Reading()
+        problems, _ = _read_json(_chunks(file, captioned), readers, captioned, captions_lead=True)
+        if captioned.runs:
+            reading.runs, reading.crash, reading.problem = captioned.runs, None, next(iter(problems), None)
 
 
 def _read_text(file: IO[bytes], chunks: Iterator[bytes], head: bytes, readers: Readers, reading: Reading) -> None:
@@ -130,6 +153,8 @@ def _read_log(chunks: Iterator[bytes], readers: Readers, reading: Reading) -> No
     reading.skipped = "no benchmark result in this text"
     stray = Run("", full=False, line=0)
     reading.runs.extend(map(settle, readers.logs.runs(chunks, stray)))
+    if len(reading.runs) > 1:
+        reading.runs = without_excerpts(reading.runs)
     if stray.error and not reading.runs:
         stray.line = stray.first_line = 1
         stray.unfinished, reading.crash = True, settle(stray)
@@ -146,21 +171,35 @@ def _docker_text(chunks: Iterator[bytes]) -> Iterator[bytes]:
     yield "".join(pieces).encode(errors="replace")
 
 
-def _read_json(chunks: Iterator[bytes], readers: Readers, reading: Reading) -> list[str]:
-    """Add the runs to the reading, and return what was wrong with the rest."""
+def _read_json(
+    chunks: Iterator[bytes], readers: Readers, reading: Reading, captions_lead: bool = False
+) -> tuple[list[str], bool]:
+    """Add the runs to the reading. Return what was wrong with the rest, and whether there was plain text.
+
+    Only in a file that opens with a caption is it sure that each describes the value after it.
+    """
     problems: list[str] = []
+    captions, labels = 0, []
     for line, value in json_values(chunks, problems):
+        if type(value) is Caption:
+            captions += 1
+            labels = labels_in(value) if captions_lead else []
+            if readers.logs.has_marker(value.encode(), of_crashes=True):
+                problems.append(f"line {line} is not valid JSON: it belongs in a log")
+            continue
         before = len(reading.runs)
         form: Form = "summary" if type(value) is list else "json"
         for item in value if form == "summary" else (value,):
             for run in _read_object(item, line, readers, problems) if type(item) is dict else ():
                 run.line, run.form = line, form
+                if labels:
+                    add_labels(labels, run.dimensions, run.context, run.metrics)
                 reading.runs.append(settle(run))
         if len(reading.runs) == before:
             reading.runs += map(settle, embedded_runs(value, line, readers.logs))
-        if len(problems) > MAX_PROBLEMS:
+        if len(problems) > MAX_PROBLEMS or (captions > MAX_PROBLEMS and not reading.runs):
             break
-    return problems
+    return problems, captions > 0
 
 
 def _read_object(item: dict[str, Any], line: int, readers: Readers, problems: list[str]) -> list[Run]:

@@ -10,6 +10,7 @@ from benchtrail.readers.core.kinds import JsonReader, LogReader, Reader, TableRe
 from benchtrail.readers.core.logs import LogScanner
 from benchtrail.readers.formats import (
     aiperf,
+    aiperf_console,
     guidellm,
     inference_perf,
     llama_batched_bench,
@@ -37,6 +38,7 @@ BUILT_IN: tuple[Reader, ...] = (
     *ort_record.READERS,
     *ort_perf_test.READERS,
     *aiperf.READERS,
+    *aiperf_console.READERS,
     *trtexec.READERS,
     *mlperf.READERS,
     *guidellm.READERS,

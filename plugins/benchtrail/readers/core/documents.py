@@ -7,15 +7,24 @@ from typing import Any
 import msgspec
 
 MAX_JSON_BYTES = 256 << 20
+# Each takes up to 100 bytes once read, however few it took in the file. A real result of 256 MB has about as many.
+MAX_JSON_PARTS = 12_000_000
 MAX_PROBLEMS = 100  # With more bad lines than this, a file is not JSON.
 
 # Inside valid JSON only a comma or a closing bracket follows `}`, and no string holds a line end.
 _BETWEEN_VALUES = re.compile(rb"\}[ \t\r]*\n\s*(?=[^,}\]\s])")
 _OPENS_A_VALUE = rb"(?:\xef\xbb\xbf)?\s*(?:[\[{]|$)"
+# What a script echoes between results: up to three short lines, with nothing of torn JSON in them.
+_CAPTION_LINE = r'(?:(?!":|\{")[^\n\x00}]){1,200}+(?:\n\s*+|\Z|(?=\{"))'
+CAPTION = rf'(?!\{{|\[\s*(?:["{{\[\]]|\Z))(?:{_CAPTION_LINE}){{1,3}}?(?=\{{|\[\s*\{{|\Z)'
 # Generated text can end in half of a character, which no encoder takes.
 _SURROGATE = r"(?i)(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\ud[89a-f][0-9a-f]{2}"
 
 _pack_sorted = msgspec.msgpack.Encoder(order="sorted").encode
+
+
+class Caption(str):
+    """Plain text between two JSON values."""
 
 
 def identity(value: Any) -> bytes:
@@ -27,13 +36,16 @@ def identity(value: Any) -> bytes:
 
 
 def json_values(chunks: Iterable[bytes], problems: list[str]) -> Iterator[tuple[int, Any]]:
-    """Yield each top-level value with its line. A bad line costs only that line, and joins `problems`."""
+    """Yield each top-level value or caption with its line. A bad line costs only that line, and joins `problems`."""
     from jiter import from_json  # as fast as msgspec, and it takes the bare NaN and Infinity that Python writes
 
     line, previous = 1, b""
     for piece in _pieces(chunks, problems):
         line += previous.count(b"\n")
         previous = piece
+        if len(piece) > MAX_JSON_PARTS and sum(map(piece.count, b",:[{")) > MAX_JSON_PARTS:
+            problems.append(f"a JSON value has more than the limit of {MAX_JSON_PARTS:,} keys, values and brackets")
+            return
         try:
             value = from_json(piece, allow_inf_nan=True, cache_mode="keys")
         except ValueError:
@@ -73,6 +85,10 @@ def _loose_values(text: str, line: int, problems: list[str]) -> Iterator[tuple[i
         start = found.start()
         line += text.count("\n", counted, start)
         counted = start
+        if caption := re.compile(CAPTION).match(text, start):
+            yield line, Caption(caption[0].strip())
+            end = caption.end()
+            continue
         try:
             value, end = decode(text, start)
         except (RecursionError, ValueError) as error:

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from benchtrail.readers.core.labels import DIMENSION_NAMES, settings
+from benchtrail.readers.core.labels import DIMENSION_NAMES, as_measurement, settings
 from benchtrail.readers.core.logs import LogScanner
 from benchtrail.readers.core.run import Run
 
@@ -36,7 +36,8 @@ def _texts(
         yield keys, value, beside
     elif isinstance(value, dict):
         scalars = {key: item for key, item in value.items() if not isinstance(item, dict | list)}
-        beside = beside | settings(scalars, DIMENSION_NAMES)
+        stated = settings(scalars, DIMENSION_NAMES)
+        beside = beside | {name: text for name, text in stated.items() if not as_measurement(name, text)}
         for key, item in value.items():
             yield from _texts(item, (*keys, key), beside)
     elif isinstance(value, list):

@@ -14,6 +14,10 @@ class Start(Struct):
     """A log announces a run. It is failed or incomplete unless the same reader finds a report after it."""
 
     run: Run
+    # A command line, which a script's source shows too: it is a run only if a crash follows before any report.
+    is_tentative: bool = False
+    is_warm_up: bool = False  # Its report is no result. Its crash still counts.
+    overrules: dict[str, str] = {}  # dimensions that the report is known to misstate
 
 
 class Note(Struct):

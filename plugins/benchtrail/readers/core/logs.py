@@ -24,8 +24,8 @@ class LogScanner:
         # The leftmost kinds search with SIMD, ten times faster, for up to 64 markers.
         self._search = BytesAhoCorasick(self.markers, MatchKind.LeftmostFirst)
 
-    def has_marker(self, text: bytes) -> bool:
-        return any(self._owners[index][1] for index, _, _ in self._search.find_matches_as_indexes(text))
+    def has_marker(self, text: bytes, of_crashes: bool = False) -> bool:
+        return any(of_crashes or self._owners[index][1] for index, _, _ in self._search.find_matches_as_indexes(text))
 
     def runs(self, chunks: Iterable[bytes], stray: Run | None = None) -> Iterator[Run]:
         """`stray` takes the cause of a crash that comes before any sign of a benchmark."""
@@ -36,7 +36,7 @@ class LogScanner:
             counted = start
             for index, at, _ in self._search.find_matches_as_indexes(window):
                 marker, readers = self._owners[index]
-                if not start <= at < end or not (readers or started.runs or started.stray):
+                if not start <= at < end or not (readers or started.starts or started.stray):
                     continue
                 line += window.count(b"\n", counted, at)
                 counted = at
@@ -55,7 +55,7 @@ class LogScanner:
                         break
             if not at_end:
                 line += window.count(b"\n", counted, end)
-        for run in started.runs.values():
+        for run in _unreported(*started.starts.values()):
             run.unfinished = True
             yield run
 
@@ -65,23 +65,22 @@ class _StartedRuns:
 
     def __init__(self, stray: Run | None) -> None:
         self.stray = stray
-        self.runs: dict[tuple[int, str], Run] = {}
+        self.starts: dict[tuple[int, str], Start] = {}
         self._crashes: dict[int, Crash] = {}  # by the line on which a run began
         self._notes: dict[tuple[int, str], dict[bytes, Note]] = {}  # the latest for each marker
 
     def advance(self, reader: LogReader, stream: str, spot: Spot, found: Finding) -> list[Run]:
         """Take in what a reader found, and return the runs that are over."""
+        key = id(reader), stream
         if isinstance(found, Note):
-            self._notes.setdefault((id(reader), stream), {})[spot.marker] = found
+            self._notes.setdefault(key, {})[spot.marker] = found
             return []
         self.stray = None
-        notes = self._notes.pop((id(reader), stream), {})
+        notes, earlier = self._notes.pop(key, {}), self.starts.pop(key, None)
         if isinstance(found, Withdrawal):
-            self.runs.pop((id(reader), stream), None)
             return []
         if isinstance(found, list):
-            earlier = self.runs.pop((id(reader), stream), None)
-            return [*([earlier] if earlier else []), *_table_rows(found, spot)]
+            return [*_unreported(earlier), *_table_rows(found, spot)]
         run = found.run if isinstance(found, Start) else found
         run.line = run.first_line = spot.line
         if isinstance(found, Start):
@@ -90,34 +89,44 @@ class _StartedRuns:
             run.full = False
         if not run.full:
             run.text = spot.before + spot.rest.encode() + run.text
-        earlier = self.runs.pop((id(reader), stream), None)
         if isinstance(found, Start):
-            over = [earlier] if earlier else []
             if run.error:
-                return [*over, run]
-            self.runs[id(reader), stream] = run
-            return over
+                return [*_unreported(earlier), run]
+            self.starts[key] = found
+            return _unreported(earlier)
+        if earlier and earlier.is_warm_up:
+            return []
         if earlier:
-            run.first_line = earlier.first_line
-            run.dimensions = earlier.dimensions | run.dimensions
-            run.context = earlier.context | run.context
-            run.metrics = earlier.metrics | run.metrics
-            if not run.full:
-                run.text += earlier.text
-        for note in notes.values():  # They win, because a report rounds the settings that it repeats.
+            _join(earlier, run)
+        for note in notes.values():  # Their settings win, because a report rounds those that it repeats.
             run.dimensions |= note.dimensions
             run.context |= note.context
-            run.metrics |= note.metrics
+            run.metrics = note.metrics | run.metrics
         run.unfinished = spot.ran_out
         return [run]
 
     def note_failure(self, spot: Spot) -> None:
         # One rank's crash ends the whole job.
-        for run in [self.stray] if self.stray else self.runs.values():
+        for run in [self.stray] if self.stray else [start.run for start in self.starts.values()]:
             crash = self._crashes.setdefault(run.line, Crash(run))
             crash.note(spot)
             if crash.is_explained:
                 self.stray = None
+
+
+def _unreported(*starts: Start | None) -> list[Run]:
+    return [start.run for start in starts if start and (start.run.error or not start.is_tentative)]
+
+
+def _join(start: Start, report: Run) -> None:
+    report.first_line = start.run.first_line
+    if start.is_tentative:
+        return
+    report.dimensions = start.run.dimensions | report.dimensions | start.overrules
+    report.context = start.run.context | report.context
+    report.metrics = start.run.metrics | report.metrics
+    if not report.full:
+        report.text += start.run.text
 
 
 def _table_rows(rows: list[Run], spot: Spot) -> list[Run]:

@@ -1,15 +1,23 @@
 """Progress bars, which are sometimes all that says how many requests there were."""
 
 import re
+from typing import NamedTuple
 
-_BAR = r"(?:([A-Za-z][^\r\n:|]{0,60}): +)?\d{1,3}%\|[^|\r\n]*\| *\d+/(\d+) \["
+_BAR = rb"([A-Za-z)]: +)?\d{1,3}%\|[^|\r\n]*\| *\d+/(\d+)(?: \[(?:(\d+):)?(\d+):(\d\d)<)?"
 
 
-def last_bar(text: bytes) -> tuple[str, int]:
-    """Return the title and the total of the last tqdm bar in some text; the total is 0 if there is none."""
+class Bar(NamedTuple):
+    total: int
+    seconds: int | None
+    has_title: bool
+
+
+def last_bar(text: bytes) -> Bar | None:
+    """Return the last tqdm bar in some text."""
     at = text.rfind(b"%|")
-    if at < 0:
-        return "", 0
-    start = max(text.rfind(b"\r", 0, at), text.rfind(b"\n", 0, at), at - 80, -1) + 1
-    bars = re.findall(_BAR, text[start:].decode(errors="replace"))
-    return (bars[-1][0], int(bars[-1][1])) if bars else ("", 0)
+    bars = re.findall(_BAR, text[max(at - 10, 0) :]) if at >= 0 else ()
+    if not bars:
+        return None
+    title, total, hours, minutes, seconds = bars[-1]
+    elapsed = 3600 * int(hours or 0) + 60 * int(minutes) + int(seconds) if seconds else None
+    return Bar(int(total), elapsed, bool(title))

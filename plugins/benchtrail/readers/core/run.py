@@ -16,6 +16,7 @@ MS_IN = {"ns": 1e-6, "us": 1e-3, "ms": 1.0, "s": 1000.0, "sec": 1000.0}
 
 _PARTIAL_ABOVE = 0.01
 _COUNTS = ("requests", "failed_requests", "total_requests")
+_OUTPUT_COUNTS = ("output_tokens", "retokenized_output_tokens")
 
 
 class Run(Struct, gc=False):
@@ -61,9 +62,15 @@ def settle(run: Run) -> Run:
             del metrics[name]
     if metrics.get("total_requests", 0) > metrics.get("requests", inf):
         metrics.setdefault("failed_requests", metrics["total_requests"] - metrics["requests"])
+    elif metrics.get("total_requests", inf) < metrics.get("requests", 0):
+        del metrics["total_requests"]  # It counted something else, such as conversations.
     done, failed = metrics.get("requests"), metrics.get("failed_requests", 0)
     if run.status == "complete" and done == 0:
         run.status, run.error, run.full = "failed", run.error or "every request failed", False
+        run.metrics = {name: metrics[name] for name in _COUNTS if name in metrics}
+    elif run.status == "complete" and done and 0 in map(metrics.get, _OUTPUT_COUNTS):
+        # A client may count the tokens that it asked for, and then its rates are fiction.
+        run.status, run.error = "failed", "no text came back"
         run.metrics = {name: metrics[name] for name in _COUNTS if name in metrics}
     elif run.status == "complete" and done and failed > _PARTIAL_ABOVE * (done + failed):
         run.status, run.error = "partial", f"{failed:.0f} of {done + failed:.0f} requests failed"

@@ -75,13 +75,13 @@ def _read_json(summary: dict[str, Any]) -> Run | None:
     metrics: dict[str, float] = {}
     for key, block in summary.items():
         if type(block) is dict and "unit" in block:
-            _add_figures(key, block, metrics)
+            add_figures(key, block, metrics)
     errors = summary.get("error_summary") or ()
     if not (metrics or errors):
         return None
     if errors:
         metrics.setdefault("failed_requests", float(sum(error["count"] for error in errors)))
-    run = _run(metrics, is_aiperf="error_summary" in summary or "aiperf_version" in summary)
+    run = summary_run(metrics, is_aiperf="error_summary" in summary or "aiperf_version" in summary)
     run.dimensions = _dimensions(summary.get("input_config") or {})
     if "latency_mean_ms" in metrics:
         # AIPerf writes the summary again under phases/, with other keys around the same figures.
@@ -99,7 +99,7 @@ def _read_json(summary: dict[str, Any]) -> Run | None:
     return run
 
 
-def _add_figures(key: str, block: dict[str, Any], metrics: dict[str, float]) -> None:
+def add_figures(key: str, block: dict[str, Any], metrics: dict[str, float]) -> None:
     names, scale = _names(key, block["unit"], tuple(block))
     for name, value in zip(names, block.values(), strict=False):
         if name and value is not None:
@@ -159,11 +159,11 @@ def _read_csv(table: Table) -> Iterator[Run]:
     for line, blocks in _summaries(table):
         metrics: dict[str, float] = {}
         for key, block in blocks.items():
-            _add_figures(key, block, metrics)
+            add_figures(key, block, metrics)
         if "requests_per_s" in metrics or "failed_requests" in metrics:
-            run = _run(metrics, is_aiperf="duration_s" in metrics or "failed_requests" in metrics)
+            run = summary_run(metrics, is_aiperf="duration_s" in metrics or "failed_requests" in metrics)
         elif "latency_mean_ms" in metrics and "latency_p99_ms" in metrics:
-            run = _run(metrics, is_aiperf="latency_std_ms" in metrics)  # cut before its second table
+            run = summary_run(metrics, is_aiperf="latency_std_ms" in metrics)  # cut before its second table
         else:
             continue
         run.line, run.text = line, identity(blocks)
@@ -171,36 +171,36 @@ def _read_csv(table: Table) -> Iterator[Run]:
 
 
 def _summaries(table: Table) -> Iterator[tuple[int, dict[str, dict[str, Any]]]]:
-    """Yield each summary in the shape of the JSON file. Tables of GPU telemetry are passed over."""
+    """Yield each summary in the shape of the JSON file. Telemetry and time slices are passed over."""
     blocks: dict[str, dict[str, Any]] = {}
     header: list[str] = []
     columns: dict[str, int] = {}
     first_line = table.rows[0][0]
     for line, cells in table.rows:
         if "Metric" in cells:
-            header, is_telemetry = cells, any(cell.startswith("GPU") for cell in cells)
+            header, is_other = cells, any(cell.startswith(("GPU", "Timeslice", "Endpoint")) for cell in cells)
             titles = ["avg" if title == "value" else title for title in map(str.lower, header)]
             columns = {title: at for at, title in enumerate(titles) if statistic(title) or title == "sum"}
-            columns = {} if is_telemetry else columns
+            columns = {} if is_other else columns
             if len(columns) > 1 and blocks:
                 yield first_line, blocks
                 blocks, first_line = {}, line
         elif any(table.is_number(cells[at]) for at in columns.values() if at < len(cells)):
             if len(cells) < len(header) or any(cells[len(header) :]):
                 raise UnreadableError(f"line {line} has {len(cells)} cells, and its header {len(header)}")
-            key, unit = _key_and_unit(cells[header.index("Metric")])
+            key, unit = key_and_unit(cells[header.index("Metric")])
             blocks[key] = {"unit": unit, **{title: table.number(cells[at], line) for title, at in columns.items()}}
     yield first_line, blocks
 
 
 @lru_cache(maxsize=1024)
-def _key_and_unit(label: str) -> tuple[str, str]:
+def key_and_unit(label: str) -> tuple[str, str]:
     """The unit is the last bracket, as in `HTTP Waiting (TTFB) (ms)`."""
     title, _, unit = label[:-1].rpartition("(") if label.endswith(")") else (label, "", "")
     return re.sub(r"\W+", "_", title.lower()).strip("_"), unit
 
 
-def _run(metrics: dict[str, float], is_aiperf: bool) -> Run:
+def summary_run(metrics: dict[str, float], is_aiperf: bool) -> Run:
     if metrics.get("failed_requests") and "requests_per_s" not in metrics:
         metrics.setdefault("requests", 0.0)
     headline = fingerprint(metrics, ("requests_per_s", ".2f"), ("latency_mean_ms", ".2f"), ("latency_p99_ms", ".2f"))

@@ -80,7 +80,7 @@ def _read(spot: Spot) -> Run | None:
 @lru_cache(maxsize=256)
 def _meaning(label: str, is_offline: bool, per_sample: bool) -> tuple[str, bool]:
     """Return our name for a row, and whether it is in nanoseconds."""
-    label = label.lower()
+    label = label.lower().removesuffix(" (inferred)")  # LoadGen can work tokens out from the samples.
     row = re.fullmatch(r"(?:(min|max|mean)|([\d.]+)(?:th)? (first token )?percentile) (.+) \(ns\)", label)
     family = row and _FAMILIES.get((row[3] or "") + row[4])
     if not row or not family:

@@ -1,7 +1,7 @@
-"""The result of the serving clients of vLLM, SGLang and TensorRT-LLM: on the console, as JSON, in a sweep's CSV."""
+"""The result of the serving clients of vLLM, SGLang and TensorRT-LLM, and its forms as JSON and in a sweep's CSV."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 from datetime import datetime
 from functools import lru_cache
 from operator import itemgetter
@@ -13,103 +13,34 @@ from benchtrail.errors import UnreadableError
 from benchtrail.model.metrics import name_from_label
 from benchtrail.model.record import Status
 from benchtrail.model.redaction import is_secret_key
-from benchtrail.model.workloads import gpu_count
 from benchtrail.readers.core.documents import identity
-from benchtrail.readers.core.kinds import JsonReader, Note, TableReader
-from benchtrail.readers.core.labels import DIMENSION_NAMES, add_labels, settings, spell, spell_cell
-from benchtrail.readers.core.run import Run, fingerprint, to_ms
-from benchtrail.readers.core.spot import Spot
+from benchtrail.readers.core.kinds import JsonReader, TableReader
+from benchtrail.readers.core.labels import DIMENSION_NAMES, add_labels, settings, spell
+from benchtrail.readers.core.run import Run, fingerprint
 from benchtrail.readers.core.tables import Table
 from benchtrail.readers.formats.serving_labels import (
     BULK_KEYS,
     CONTEXT_KEYS,
-    DATASET_KEYS,
     DIMENSION_KEYS,
-    SERVER_CONTEXT,
-    SERVER_DIMENSIONS,
     known_figure,
     position_name,
-    row_meaning,
+)
+from benchtrail.readers.formats.serving_settings import (
+    DATASET_KEYS,
+    add_server,
+    dataset_dimensions,
+    spell_slos,
+    without_defaults,
 )
 
 VLLM, SGLANG, TRTLLM = "vllm-serve", "sglang-serve", "trtllm-serve"
 
-BANNER = b"Serving Benchmark Result"
-FIRST_ROW = b"Successful requests:"  # vLLM 0.3 has no banner, and people cut it off.
-TRAFFIC = b"Traffic request rate:"
-
 _KEYS = frozenset({"completed", "duration", "total_input_tokens"})
-_TRAILING_UNITS = {"s": " (s)", "ms": " (ms)", "requests/s": " (req/s)", "tokens/s": " (tok/s)"}
 _HEADLINE = (("requests", ".0f"), ("duration_s", ".2f"), ("input_tokens", ".0f"))
-
-
-def read_console(spot: Spot) -> Run | None:
-    rows: dict[str, str] = {}
-    metrics: dict[str, float] = {}
-    dimensions: dict[str, str] = {}
-    has_banner, is_oldest, taken, strays = spot.marker == BANNER, False, 1, 0
-    for number, line in enumerate(spot.lines(spot.prefix.rstrip("= "), whole=r"^=+$|\.\d\d(?: m?s)?$"), 1):
-        label, _, value = line.rpartition(":")
-        label, value = label.strip(), value.strip()
-        if not label:
-            if number > 1 and value.startswith("====="):
-                break
-            strays += number > 1 and value[:1] not in ("", "-")
-            continue
-        figure, _, unit = value.partition(" ")
-        if unit in _TRAILING_UNITS:
-            label, value, is_oldest = label + _TRAILING_UNITS[unit], figure, is_oldest or not has_banner
-        name, is_setting = row_meaning(label)
-        if label in rows or strays > 20 or (is_setting and "duration_s" in metrics):
-            break  # The block has no closing line, and this belongs to what follows.
-        if is_setting:
-            dimensions |= {name: text} if (text := spell_cell(value)) else {}
-        elif strays and name == name_from_label(label):
-            continue  # Another process wrote here, so unknown labels may be its own.
-        else:
-            try:
-                metrics[name] = float(value)
-            except ValueError:
-                strays += bool(value) and value != "N/A"
-                continue
-        rows[label], taken = value, number
-    if "requests" not in metrics or not (has_banner or "ttft_mean_ms" in metrics):
-        return None  # Home-made tools borrow the banner, and SGLang's offline benchmark the rows.
-    spot.taken = taken
-    is_sglang = "backend" in dimensions or "retokenized_output_tokens" in metrics
-    run = _serving_run(metrics, dimensions, {}, is_sglang, is_oldest)
-    run.text = repr(rows).encode()
-    return run
-
-
-def read_first_console(spot: Spot) -> Run | None:
-    """Up to vLLM 0.3.0 the client printed five lines, in seconds."""
-    rate = re.fullmatch(r"Throughput: (\d+\.\d+) requests/s\s*", spot.rest)
-    duration = rate and re.search(rb"Total time: (\d+\.\d+) s\s*$", spot.before)
-    if not rate or not duration:
-        return None
-    metrics = {"duration_s": float(duration[1]), "requests_per_s": float(rate[1])}
-    for per, seconds in spot.rows(r"Average latency( per token| per output token|): (\d+\.\d+) s", whole=" s$"):
-        metrics[f"latency{per.replace(' ', '_')}_mean_ms"] = to_ms(float(seconds), "s")
-    return Run(VLLM, metrics=metrics, full=False) if "latency_mean_ms" in metrics else None
-
-
-def read_traffic(spot: Spot) -> Note:
-    """The load, which older blocks do not repeat and newer ones round."""
-    note = Note()
-    for _, line in zip(range(3), spot.lines(spot.prefix, whole="$^"), strict=False):
-        label, _, value = line.partition(":")
-        name, is_setting = row_meaning(label)
-        if is_setting and (text := spell_cell(value.strip().removesuffix(" RPS."))):
-            note.dimensions[name] = text
-    return note
-
-
-def requested_lengths(arguments: dict[str, Any]) -> dict[str, str]:
-    """The clients state lengths for every dataset, and only the chosen one's apply."""
-    dataset = str(arguments.get("dataset_name")).partition("-")[0].replace("image", "random")
-    names = {f"{dataset}_input_len": "input_length", f"{dataset}_output_len": "output_length"}
-    return settings(arguments, names | {"input_len": "input_length", "output_len": "output_length"})
+_SGLANG_KEYS = frozenset({"total_output_tokens_retokenized", "sharegpt_output_len"})  # Each version has one.
+_NO_OUTPUT_BACKENDS = "embed|rerank|pooling|score"
+_OUTPUT_FIGURES = {"output_tokens", "retokenized_output_tokens", "output_tokens_per_s", "peak_output_chunks_per_s"}
+_INPUT_FIGURES = {"input_tokens", "input_tokens_per_s", "total_tokens_per_s", "total_input_text_tokens"}
 
 
 class _Layout(Struct, frozen=True):
@@ -126,7 +57,7 @@ def _layout(keys: tuple[str, ...], types: tuple[type, ...]) -> _Layout:
     figures, setting_keys, numeric_settings = {}, [], _numeric_settings(keys)
     for key, kind in zip(keys, types, strict=True):
         # SGLang measures `concurrency`; in other results, someone has added it as a label.
-        name = known_figure(key) if key != "concurrency" or "sharegpt_output_len" in keys else None
+        name = known_figure(key) if key != "concurrency" or _SGLANG_KEYS.intersection(keys) else None
         is_number = kind in (int, float)
         if name and is_number:
             figures[key] = name
@@ -152,40 +83,45 @@ def _getter(keys: list[str]) -> Callable[[dict[str, Any]], tuple[Any, ...]]:
 
 
 @lru_cache(maxsize=4096, typed=True)
-def _settings(keys: tuple[str, ...], *values: Any) -> tuple[dict[str, str], dict[str, str]]:
+def _settings(
+    keys: tuple[str, ...], is_sglang: bool, *values: Any
+) -> tuple[dict[str, str], dict[str, str], dict[str, float]]:
+    """Return dimensions, context, and the fields that turned out to be measurements."""
     fields = dict(zip(keys, values, strict=True))
     dimensions, context = settings(fields, DIMENSION_KEYS), settings(fields, CONTEXT_KEYS)
     own = {*DIMENSION_KEYS, *CONTEXT_KEYS}
-    if "sharegpt_output_len" in fields:
-        dimensions |= requested_lengths(fields)
+    if is_sglang:
+        dimensions |= dataset_dimensions(fields)
         own.update(DATASET_KEYS)
-    add_labels(((key, value) for key, value in fields.items() if key not in own), dimensions, context)
-    return dimensions, context
+    figures: dict[str, float] = {}
+    add_labels(((key, value) for key, value in fields.items() if key not in own), dimensions, context, figures)
+    return dimensions, context, {known_figure(key) or key: figure for key, figure in figures.items()}
 
 
-def _server_dimensions(server: dict[str, Any]) -> dict[str, str]:
-    return settings(server, SERVER_DIMENSIONS) | ({"dp_attention": "true"} if server.get("enable_dp_attention") else {})
-
-
-def _read_json(result: dict[str, Any]) -> Run:
+def _read_json(result: dict[str, Any]) -> Run | None:
+    if spell(result.get("run_number")) == "-1":
+        return None  # a sweep's warm-up
+    is_sglang = not result.keys().isdisjoint(_SGLANG_KEYS)
     layout = _layout(tuple(result), tuple(map(type, result.values())))
     metrics = dict(zip(layout.names, map(float, layout.figures(result)), strict=False))
-    dimensions, context = _settings(layout.setting_keys, *layout.settings(result))
+    dimensions, context, figures_in_text = _settings(layout.setting_keys, is_sglang, *layout.settings(result))
     dimensions, context = dimensions.copy(), context.copy()
+    if figures_in_text:
+        metrics = figures_in_text | metrics
     if server := result.get("server_info"):
-        servers = [*(server.get("decode") or [server]), *(server.get("prefill") or ())]  # if disaggregated
-        dimensions |= _server_dimensions(servers[0])
-        context |= settings(servers[0], SERVER_CONTEXT)
-        if len(servers) > 1 and all(counts := [gpu_count(_server_dimensions(one)) or 0 for one in servers]):
-            dimensions.setdefault("gpus", spell(sum(counts)))
+        add_server(server, dimensions, context)
+    if limits := result.get("goodput_slos_ms"):
+        dimensions["slo_ms"] = spell_slos(limits.items())
+    if "slo_attainment" in metrics and limits:
+        metrics["slo_attainment_percent"] = round(100 * metrics.pop("slo_attainment"), 10)
     for position, rate in enumerate(result.get("spec_decode_per_position_acceptance_rates") or ()):
         metrics[position_name(position)] = 100.0 * rate
     if result.get("num_prompts"):
         metrics.setdefault("total_requests", float(result["num_prompts"]))
     elif errors := result.get("errors"):
         metrics.setdefault("failed_requests", float(sum(map(bool, errors))))
-    is_sglang = "retokenized_output_tokens" in metrics
-    run = _serving_run(metrics, dimensions, context, is_sglang, is_oldest="request_inthroughput" in result)
+    is_oldest = "request_inthroughput" in result
+    run = serving_run(metrics, dimensions, context, is_sglang=is_sglang, is_oldest=is_oldest, is_whole=True)
     if date := result.get("date"):
         try:
             run.time = datetime.fromisoformat(date.replace("-", "T") if len(date) == 15 else date)
@@ -208,17 +144,33 @@ def _read_csv(table: Table) -> Iterator[Run]:
             result[key] = table.number(cell, row.line) if is_figure else table.setting(cell)
         if not _KEYS.issubset(result):
             continue  # A note or a total under the table.
-        run = _read_json(result)
-        run.line, run.text = row.line, identity(result)
-        yield run
+        if run := _read_json(result):
+            run.line, run.text = row.line, identity(result)
+            yield run
 
 
-def _serving_run(
-    metrics: dict[str, float], dimensions: dict[str, str], context: dict[str, str], is_sglang: bool, is_oldest: bool
+def serving_run(
+    metrics: dict[str, float],
+    dimensions: dict[str, str],
+    context: dict[str, str],
+    *,
+    is_sglang: bool,
+    is_oldest: bool,
+    is_whole: bool,
 ) -> Run:
-    rate = "output_tokens_per_s" if "output_tokens" in metrics else "total_tokens_per_s"  # Embeddings have no output.
+    """Build the run that every form describes. `is_whole` says that no figure is missing for being cut off."""
+    if metrics.get("output_tokens") == 0 and re.search(_NO_OUTPUT_BACKENDS, dimensions.get("backend", "")):
+        metrics = _without(metrics, _OUTPUT_FIGURES)
+    if "output_tokens" in metrics:
+        rate = "output_tokens_per_s"
+    elif is_whole and (is_sglang or "total_tokens_per_s" not in metrics):
+        rate = "requests_per_s"  # The console has no total rate for SGLang's embeddings, or without a tokenizer.
+    else:
+        rate = "total_tokens_per_s"
     headline = fingerprint(metrics, *_HEADLINE, (rate, ".2f"))
     if requests := metrics["requests"]:
+        if metrics.get("input_tokens") == 0:  # They were not counted, as in SGLang's multi-turn runs.
+            metrics = _without(metrics, _INPUT_FIGURES)
         for total, mean in (("input_tokens", "input_tokens_mean"), ("output_tokens", "output_tokens_mean")):
             if total in metrics:
                 metrics[mean] = metrics[total] / requests
@@ -233,10 +185,8 @@ def _serving_run(
     return Run(benchmark, without_defaults(dimensions), context, metrics, status, fingerprint=headline)
 
 
-def without_defaults(dimensions: dict[str, str]) -> dict[str, str]:
-    if dimensions.get("burstiness") == "1":
-        del dimensions["burstiness"]  # Versions that do not state it mean the same.
-    return dimensions
+def _without(metrics: dict[str, float], names: Set[str]) -> dict[str, float]:
+    return {name: value for name, value in metrics.items() if name not in names}
 
 
 READERS = (

@@ -9,7 +9,7 @@ from benchtrail.model.metrics import name_from_label, statistic
 _FIGURES = {
     "total_requests": ("total requests", "total_requests"),
     "requests": ("successful requests", "completed"),
-    "failed_requests": ("failed requests", "failed", "failed_requests"),
+    "failed_requests": ("failed requests", "total failed requests", "failed", "failed_requests"),
     "duration_s": ("benchmark duration (s)", "duration"),
     "input_tokens": ("total input tokens", "total_input_tokens"),
     "output_tokens": ("total generated tokens", "total_output_tokens"),
@@ -46,6 +46,8 @@ _FAMILIES = {
     "itl_ms": "itl_{}_ms",
     "e2el_ms": "latency_{}_ms",
     "e2e_latency_ms": "latency_{}_ms",
+    "client_queue_time_ms": "client_queue_{}_ms",
+    "e2el_including_client_queue_ms": "latency_with_client_queue_{}_ms",
     "request_ar": "request_ar_{}",
     "avg_decoded_tokens_per_iter": "acceptance_length_{}",
 }
@@ -57,6 +59,8 @@ SETTING_LABELS = {
     "maximum request concurrency": "concurrency",
     "max request concurrency": "concurrency",
     "max reqeuest concurrency": "concurrency",
+    "turns per conversation (configured)": "turns_per_conversation",
+    "inter-turn delay (ms)": "inter_turn_delay_ms",
 }
 # Keys of the result files and names of the clients' arguments. Of two with one name, the later wins.
 DIMENSION_KEYS = {
@@ -73,27 +77,14 @@ DIMENSION_KEYS = {
     "ramp_up_strategy": "ramp_up_strategy",
     "ramp_up_start_rps": "ramp_up_start_rps",
     "ramp_up_end_rps": "ramp_up_end_rps",
+    "multi_turn_concurrency": "concurrency",
+    **{key: key for key in ("num_conversations", "turns_per_conversation", "inter_turn_delay_ms")},
+    **{key: key for key in ("prefix_global_ratio", "prefix_conversation_ratio", "prefix_unique_ratio")},
 }
 CONTEXT_KEYS = {
     "tokenizer_id": "tokenizer",
     **{key: key for key in ("best_of", "use_beam_search", "max_model_len", "run_number")},
 }
-# SGLang writes these whatever the dataset, though each applies to one.
-DATASET_KEYS = ("random_input_len", "random_output_len", "random_range_ratio", "sharegpt_output_len")
-SERVER_DIMENSIONS = {
-    "model_path": "model",
-    "tp_size": "tp",
-    "pp_size": "pp",
-    "dp_size": "dp",
-    "quantization": "quantization",
-}
-SERVER_CONTEXT = {
-    key: key
-    for key in (
-        "version", "dtype", "kv_cache_dtype", "attention_backend", "chunked_prefill_size", "max_running_requests",
-        "max_total_num_tokens", "speculative_algorithm", "disable_radix_cache", "disable_cuda_graph",
-    )
-}  # fmt: skip
 BULK_KEYS = frozenset(
     {"input_lens", "output_lens", "ttfts", "itls", "e2els", "latencies", "start_times", "generated_texts", "errors"}
     | {"server_info"}
@@ -116,7 +107,7 @@ def row_meaning(label: str) -> tuple[str, bool]:
         return SETTING_LABELS[label], True
     if position := re.fullmatch(r"position (\d+)", label):
         return position_name(int(position[1])), False
-    key = re.sub(r"[ ()]+", "_", label.replace("std dev", "std")).rstrip("_")
+    key = re.sub(r"[ ()]+", "_", label.replace("std dev", "std").replace("incl.", "including")).rstrip("_")
     return _NAMES.get(label) or known_figure(key) or name_from_label(label), False
 
 

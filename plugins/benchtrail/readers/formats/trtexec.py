@@ -28,10 +28,18 @@ _TOTALS = {"Throughput": "requests_per_s", "Total Host Walltime": "duration_s", 
 _PRECISIONS = ("fp16", "bf16", "fp8", "int8", "int4", "best", "stronglyTyped")
 # The flags that change what is measured. A command line is never copied whole.
 _OPTIONS = (
-    "builderOptimizationLevel", "exposeDMA", "includeDataTransfers", "infStreams", "noCudaGraph", "noDataTransfers",
-    "noSpinWait", "noTF32", "sparsity", "streams", "threads", "useCudaGraph", "useDLACore", "useManagedMemory",
-    "useSpinWait",
+    "allowGPUFallback", "allowWeightStreaming", "builderOptimizationLevel", "exposeDMA", "idleTime", "infStreams",
+    "inputIOFormats", "maxAuxStreams", "noDataTransfers", "noTF32", "outputIOFormats", "persistentCacheRatio",
+    "sparsity", "streams", "threads", "useCudaGraph", "useDLACore", "useManagedMemory", "useProfile", "useSpinWait",
+    "weightStreamingBudget",
 )  # fmt: skip
+_ZERO_BY_DEFAULT = ("idleTime", "persistentCacheRatio", "useProfile")
+# From TensorRT 11 each of these is on unless its opposite is given.
+_DEFAULTS_OF_11 = {
+    "noDataTransfers": "includeDataTransfers",
+    "useCudaGraph": "noCudaGraph",
+    "useSpinWait": "noSpinWait",
+}
 _NO_TIMING = {"buildOnly", "skipInference", "help"}
 
 
@@ -52,14 +60,29 @@ def _read_status(spot: Spot) -> Finding | None:
         return Withdrawal()
     if status == "RUNNING" and not spot.is_whole:
         return None
-    flags = dict(re.findall(r" --(\w+)(?:=(\S*))?", spot.rest))
-    run = Run(BENCHMARK, _dimensions(flags), _version(spot.rest))
+    context = _version(spot.rest)
+    flags = _flags_in_effect(spot.rest, major_version=int(context.get("version", "0").partition(".")[0]))
+    run = Run(BENCHMARK, _dimensions(flags), context)
     if status == "FAILED":
         causes = re.findall(rb"\[E\] (?:\[TRT\] )?(.*\S)", spot.before.rpartition(b"&&&& RUNNING")[2])
         run.status, run.error = "failed", causes[0].decode(errors="replace") if causes else "trtexec FAILED"
         run.time = spot.time()
         return run
     return Start(run) if status == "RUNNING" and _NO_TIMING.isdisjoint(flags) else None
+
+
+def _flags_in_effect(command: str, major_version: int) -> dict[str, str]:
+    """Spell a command as TensorRT 10 would need it, so that a series is what is timed in any version."""
+    flags: dict[str, str] = {}
+    for flag, value in re.findall(r" --(\w+)(?:=(\S*))?", command):
+        if not (flag in _ZERO_BY_DEFAULT and value == "0"):
+            flags[flag] = f"{flags[flag]},{value}" if flags.get(flag) and value else value
+    if major_version >= 11:
+        for flag, opposite in _DEFAULTS_OF_11.items():
+            flags.pop(flag, None)
+            if opposite not in flags:
+                flags[flag] = ""
+    return flags
 
 
 def _dimensions(flags: dict[str, str]) -> dict[str, str]:

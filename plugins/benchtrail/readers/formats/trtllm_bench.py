@@ -6,7 +6,7 @@ from functools import lru_cache
 from math import inf, isclose
 
 from benchtrail.model.record import Status
-from benchtrail.readers.core.kinds import LogReader, Start
+from benchtrail.readers.core.kinds import LogReader, Note, Start
 from benchtrail.readers.core.run import Run, fingerprint
 from benchtrail.readers.core.spot import Spot
 from benchtrail.readers.formats.trtllm_bench_labels import (
@@ -25,6 +25,7 @@ BENCHMARK = "trtllm-bench"
 _START = b"Preparing to run "
 _USAGE = b"Usage: trtllm-bench"
 _BACKEND = b" BACKEND"
+_AUTODEPLOY_LOGGER = b"AUTO-DEPLOY]"
 # People paste any part of a report, so it may open at any of these.
 _OPENINGS = (
     b"ENGINE DETAILS",
@@ -41,6 +42,8 @@ _OPENINGS = (
 )
 # Four decimals are all there are, except on the rows that the oldest layout prints unrounded.
 _WHOLE_LINE = r"^=+$|^(?!.*(?:seconds|^Token Throughput|req/sec|Length)).*\.\d{4}$"
+# Up to 1.2 the report of an AutoDeploy run is titled PYTORCH BACKEND.
+_AUTODEPLOY = {"backend": "_autodeploy"}
 _BEFORE_FIGURES = ("MACHINE DETAILS", "REQUEST DETAILS", "WORLD + RUNTIME INFORMATION", "GENERAL OVERVIEW")
 _LAST_SECTIONS = ("DATASET DETAILS", "STATISTICS", "STREAMING STATISTICS", "ACCEPTANCE BREAKDOWN")
 _DIMENSIONS = ("model", "backend", "dtype", "kv_cache_dtype", "quantization", "tp", "pp", "ep")
@@ -52,7 +55,10 @@ _RATIOS_OF_MEANS = {
 }
 
 
-def _read(spot: Spot) -> Run | Start | None:
+def _read(spot: Spot) -> Run | Start | Note | None:
+    if spot.marker == _AUTODEPLOY_LOGGER:
+        spot.taken = 0  # The line may also tell of a crash.
+        return Note(_AUTODEPLOY)
     if spot.marker == _START:
         return _read_start(spot)
     if spot.marker == _USAGE:
@@ -64,7 +70,9 @@ def _read_start(spot: Spot) -> Start | None:
     command = re.match(r"Preparing to run (\w+) benchmark\.\.\.\s*$", spot.rest)
     if not command:
         return None
-    return Start(Run(BENCHMARK, context={"command": command[1], **_banner_version(spot)}, time=spot.time()))
+    run = Run(BENCHMARK, context={"command": command[1], **_banner_version(spot)}, time=spot.time())
+    echoed = spot.before.rpartition(_START)[2].rpartition(b"trtllm-bench ")[2]
+    return Start(run, overrules=_AUTODEPLOY if re.search(rb"--backend[ =]+\W?_?autodeploy", echoed) else {})
 
 
 def _read_usage_error(spot: Spot) -> Start | None:
@@ -197,4 +205,4 @@ def _sort_settings(settings: tuple[tuple[str, str], ...]) -> tuple[dict[str, str
     return {name: context.pop(name) for name in _DIMENSIONS if name in context}, context
 
 
-READERS = (LogReader((_START, _USAGE, *_OPENINGS), _read),)
+READERS = (LogReader((_START, _USAGE, _AUTODEPLOY_LOGGER, *_OPENINGS), _read),)

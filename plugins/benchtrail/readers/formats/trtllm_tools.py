@@ -7,12 +7,14 @@ from functools import lru_cache
 from math import isfinite
 
 from benchtrail.model.metrics import name_from_label, statistic
-from benchtrail.readers.core.kinds import LogReader, TableReader
+from benchtrail.readers.core.kinds import LogReader, Start, TableReader
 from benchtrail.readers.core.run import Run
 from benchtrail.readers.core.spot import Spot
 from benchtrail.readers.core.tables import Table
 
 _TAG = "[BENCHMARK]"
+_COMMAND = b"Benchmark --"
+_PROGRAMS = {"gptManager": "trtllm-gpt-manager", "gptSession": "trtllm-gpt-session"}
 
 _MANAGER_FIGURES = {
     "num_samples": "requests",
@@ -64,7 +66,10 @@ _BATCH_FIGURES = {
 }
 
 
-def _read_log(spot: Spot) -> Run | None:
+def _read_log(spot: Spot) -> Run | Start | None:
+    if spot.marker == _COMMAND:  # The tools announce nothing, but a shell may have echoed their command.
+        benchmark = _PROGRAMS.get(spot.prefix[-10:])
+        return Start(Run(benchmark), is_tentative=True) if benchmark else None
     return _read_batch_line(spot) if " batch_size " in spot.rest else _read_manager_block(spot)
 
 
@@ -153,6 +158,6 @@ def _manager_run(figures: dict[str, float]) -> Run:
 
 
 READERS = (
-    LogReader((_TAG.encode(),), _read_log),
+    LogReader((_TAG.encode(), _COMMAND), _read_log),
     TableReader("seq_throughput(seq/sec)", _read_manager_csv),
 )

@@ -6,15 +6,21 @@ from benchtrail.readers.core.kinds import Finding, LogReader, Note, Start
 from benchtrail.readers.core.labels import add_labels, settings, spell_cell
 from benchtrail.readers.core.run import Run
 from benchtrail.readers.core.spot import Spot
-from benchtrail.readers.formats import serving, vllm_offline
+from benchtrail.readers.formats import serving, serving_console, vllm_offline
 from benchtrail.readers.formats.serving_labels import DIMENSION_KEYS
+from benchtrail.readers.formats.serving_settings import dataset_dimensions, without_defaults
 
+_COMMAND = b"num-prompt"
 _ARGUMENTS = b"Namespace("
+_TRAFFIC_ARGUMENTS = b"TrafficArgs("  # SGLang from 1.0
 _ENGINE = b"LLM engine "
 _LATENCY = b"Avg latency: "
 _THROUGHPUT = b"Throughput: "
 
 _ASSIGNMENT = r"[( ](\w+)=(?:'([^']*)'|(\[[^\]]*\]|[^\s,()]*))"
+_CLIENT = r"bench\W{1,4}serve|benchmark_serving|(bench_serving|sglang\.benchmark\.(?:serving|server_traffic))"
+# SGLang's other datasets decide for themselves how many requests there are.
+_SGLANG_COUNTED_DATASETS = ("random", "random-ids", "sharegpt")
 _PARALLELISM = {"tensor_parallel_size": "tp", "pipeline_parallel_size": "pp", "data_parallel_size": "dp"}
 _OFFLINE_DIMENSIONS = {
     **{key: key for key in ("model", "quantization", "batch_size", "num_prompts", "backend")},
@@ -28,20 +34,34 @@ _ENGINE_CONTEXT = {
 }
 
 
+def _read_command(spot: Spot) -> Note | None:
+    """A shell may have echoed the command, which says how many requests were to be sent."""
+    spot.taken = 0
+    lines_above = re.search(rb"(?m)^(?:.*\\\r?\n)*\Z", spot.before)  # where a backslash continues them
+    command = (lines_above[0].decode(errors="replace") if lines_above else "") + spot.prefix + spot.rest
+    count, client = re.match(r"num-prompts?[ =',]+(\d+)\b", spot.rest), re.search(_CLIENT, command)
+    if not count or not client:
+        return None
+    dataset = re.search(r"--dataset-name[ =',]+([\w-]+)", command)
+    if client[1] and dataset and dataset[1] not in _SGLANG_COUNTED_DATASETS:
+        return Note()
+    return Note(metrics={"total_requests": float(count[1])})
+
+
 def _read_client_arguments(spot: Spot) -> Start | Note | None:
     if "request_rate=" not in spot.rest or "num_prompts" not in (arguments := _assignments(spot)):
         return None
     is_sglang = "disable_ignore_eos" in arguments
     benchmark = serving.SGLANG if is_sglang else serving.TRTLLM if "random_ids" in arguments else serving.VLLM
-    dimensions = settings(arguments, DIMENSION_KEYS | {"model": "model"}) | serving.requested_lengths(arguments)
-    run = Run(benchmark, serving.without_defaults(dimensions))
-    add_labels(re.findall(r"'([^'=]+)=([^']*)'", arguments.get("metadata", "")), run.dimensions, run.context)
-    # SGLang's other datasets decide for themselves how many requests there are.
-    if arguments["num_prompts"].isdigit() and (not is_sglang or dimensions.get("dataset") in ("random", "sharegpt")):
+    dimensions = settings(arguments, DIMENSION_KEYS | {"model": "model"}) | dataset_dimensions(arguments)
+    run = Run(benchmark, without_defaults(dimensions))
+    metadata = re.findall(r"'([^'=]+)=([^']*)'", arguments.get("metadata", ""))
+    add_labels(metadata, run.dimensions, run.context, run.metrics)
+    if arguments["num_prompts"].isdigit() and (not is_sglang or dimensions.get("dataset") in _SGLANG_COUNTED_DATASETS):
         run.metrics["total_requests"] = float(arguments["num_prompts"])
     if spot.prefix.endswith("benchmark_args="):  # SGLang prints them again once it has found the server.
         return Note(run.dimensions, run.context, run.metrics)
-    return Start(run)
+    return Start(run, is_warm_up=arguments.get("result_filename", "").endswith("warmup.json"))  # as a sweep names it
 
 
 def _read_offline_arguments(spot: Spot) -> Start | None:
@@ -52,7 +72,7 @@ def _read_offline_arguments(spot: Spot) -> Start | None:
         benchmark = vllm_offline.THROUGHPUT
     else:
         return None
-    return Start(Run(benchmark, settings(arguments, _OFFLINE_DIMENSIONS) | serving.requested_lengths(arguments)))
+    return Start(Run(benchmark, settings(arguments, _OFFLINE_DIMENSIONS) | dataset_dimensions(arguments)))
 
 
 def _read_engine(spot: Spot) -> Note | None:
@@ -74,11 +94,15 @@ def _assignments(spot: Spot) -> dict[str, str]:
 
 
 def _read_client_log(spot: Spot) -> Finding | None:
-    if spot.marker == _ARGUMENTS:
+    if spot.marker == _COMMAND:
+        return _read_command(spot)
+    if spot.marker in (_ARGUMENTS, _TRAFFIC_ARGUMENTS):
         return _read_client_arguments(spot)
     if spot.marker == _THROUGHPUT:
-        return serving.read_first_console(spot)
-    return serving.read_traffic(spot) if spot.marker == serving.TRAFFIC else serving.read_console(spot)
+        return serving_console.read_first_block(spot)
+    if spot.marker == serving_console.TRAFFIC:
+        return serving_console.read_traffic(spot)
+    return serving_console.read_block(spot)
 
 
 def _read_offline_log(spot: Spot) -> Finding | None:
@@ -89,8 +113,12 @@ def _read_offline_log(spot: Spot) -> Finding | None:
     return vllm_offline.read_latency(spot) if spot.marker == _LATENCY else vllm_offline.read_throughput(spot)
 
 
+_CLIENT_MARKERS = (
+    *(_COMMAND, _ARGUMENTS, _TRAFFIC_ARGUMENTS, serving_console.TRAFFIC),
+    *(serving_console.BANNER, serving_console.MULTI_TURN_BANNER, serving_console.FIRST_ROW, _THROUGHPUT),
+)
 # Two readers, so that the engine of a server that logs to the same file is not taken for one client run's alone.
 READERS = (
-    LogReader((_ARGUMENTS, serving.TRAFFIC, serving.BANNER, serving.FIRST_ROW, _THROUGHPUT), _read_client_log),
+    LogReader(_CLIENT_MARKERS, _read_client_log),
     LogReader((_ARGUMENTS, _ENGINE, _LATENCY, _THROUGHPUT), _read_offline_log),
 )

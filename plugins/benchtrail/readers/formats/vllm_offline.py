@@ -76,8 +76,8 @@ def _request_count(metrics: dict[str, float], spot: Spot) -> int:
     seconds = (metrics["input_tokens"] + metrics["output_tokens"]) / metrics["total_tokens_per_s"]
     estimate = seconds * metrics["requests_per_s"]
     doubt = 0.005 * (seconds + estimate / metrics["total_tokens_per_s"])
-    if abs((shown := last_bar(spot.before)[1]) - estimate) <= doubt and shown:
-        return shown
+    if (bar := last_bar(spot.before)) and abs(bar.total - estimate) <= doubt:
+        return bar.total
     return round(estimate) if doubt < max(0.5, estimate / 100) else 0
 
 
@@ -102,7 +102,7 @@ def _add_other_keys(result: dict[str, Any], own: Set[str], run: Run) -> None:
         if type(value) in (int, float) and key not in DIMENSION_NAMES:
             run.metrics[name_from_label(key)] = float(value)
         else:
-            add_labels([(key, value)], run.dimensions, run.context)
+            add_labels([(key, value)], run.dimensions, run.context, run.metrics)
 
 
 READERS = (
