@@ -2,8 +2,10 @@ import json
 
 import pytest
 
+from benchtrail.ingest.pipeline import ingest
+from benchtrail.scratch import Scratch
 from tests.samples.aiperf import API_KEY, CLOSING_LINES, aiperf, as_csv, console, error_table, genai_perf, table
-from tests.support import only_run, reading_of, runs_in
+from tests.support import only_run, reading_of, runs_in, write
 
 
 @pytest.mark.parametrize("form", [json.dumps, as_csv, console])
@@ -103,3 +105,19 @@ def test_runs_that_went_wrong_on_the_console(text, statuses):
     runs = runs_in(text)
     assert [run.status for run in runs] == statuses
     assert API_KEY not in repr([(run.error, run.dimensions, run.context) for run in runs])
+
+
+@pytest.mark.parametrize(
+    ("summary", "printed", "status"),
+    [
+        (aiperf(), console(aiperf()), "complete"),
+        (aiperf(was_cancelled=True), console(aiperf()), "incomplete"),
+        ({"input_config": {}, "error_summary": [{"count": 24}]}, error_table(24), "failed"),
+    ],
+    ids=range(3),
+)
+def test_the_saved_console_changes_neither_the_name_nor_the_status_of_its_run(summary, printed, status, scratch, store):
+    write(scratch / "chat/profile_export_aiperf.json", json.dumps(summary))
+    write(scratch / "chat/profile_export_console.txt", printed)
+    ingest(Scratch.at(scratch), store)
+    assert [(run.dimensions["name"], run.status) for run in store.records()] == [("chat/profile_export_aiperf", status)]

@@ -39,6 +39,7 @@ def test_a_place_in_the_source_is_no_host():
 @pytest.mark.parametrize(
     ("ending", "cause"),
     [
+        (SIGNAL.rstrip(), "Signal: Bus error (7)"),
         (SIGNAL + CTRL_C, "Signal: Bus error (7)"),
         (TRACEBACK + CTRL_C, "RuntimeError: no weights"),
         (CTRL_C + TRACEBACK + SIGNAL, "Keyboard interrupt, exiting benchmark..."),

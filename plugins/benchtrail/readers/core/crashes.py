@@ -106,7 +106,7 @@ def _cause(spot: Spot) -> str:
     """C++ and Open MPI give the reason on a line of its own, and other ranks may write in between."""
     message = _message(spot)
     if spot.marker in (_TERMINATE, _MPI_SIGNAL):
-        for line in islice(spot.lines(spot.stream, whole="$^"), 20):
+        for line in islice(spot.lines(spot.stream, whole=r"what\(\)|\(\d+\)$"), 20):
             if spot.marker == _TERMINATE and (what := re.search(r"what\(\): +(\S.*)", line[:2000])):
                 return f"{message}: {what[1].strip()}"
             if spot.marker == _MPI_SIGNAL and (signal := re.search(r"(?:\[\S+\] )?Signal: .*", line[:2000])):

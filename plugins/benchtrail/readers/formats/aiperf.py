@@ -204,6 +204,8 @@ def summary_run(metrics: dict[str, float], is_aiperf: bool) -> Run:
     if metrics.get("failed_requests") and "requests_per_s" not in metrics:
         metrics.setdefault("requests", 0.0)
     headline = fingerprint(metrics, ("requests_per_s", ".2f"), ("latency_mean_ms", ".2f"), ("latency_p99_ms", ".2f"))
+    if metrics.get("requests") == 0:
+        headline = fingerprint(metrics, ("failed_requests", ".0f"))
     run = Run("aiperf" if is_aiperf else "genai-perf", metrics=metrics, fingerprint=headline)
     if "requests_per_s" not in metrics and metrics.get("requests") != 0:
         run.status = "incomplete"

@@ -15,6 +15,7 @@ _ERRORS, _INCOMPLETE = "Error Summary", "INCOMPLETE RESULTS"  # AIPerf prints th
 _TITLE = r"NVIDIA (?:AIPerf|GenAI-Perf) \| (.+)|(LLM Metrics)"
 _MAIN_TITLE = r"(?!Internal|Experimental|Real)[\w -]+ Metrics"  # not `LLM Metrics: Active`, which counts otherwise
 _NUMBER = r"\d{1,3}(?:,\d{3})*(?:\.\d+)?|\d+(?:\.\d+)?"  # A narrow terminal cuts cells short, as in `1,2…`.
+_WHOLE_LINE = r"[┘+]$|^[\w ]+ (?:File|Export|Duration):(?! *[\d,.]*$)|cancelled early"
 _MOST_LINES = 600
 # Flag: dimension, as the JSON summary has it.
 _FLAGS = {
@@ -52,6 +53,7 @@ def _read(spot: Spot) -> Run | None:
         return None  # The table is cut short or too narrow to read.
     run = summary_run(metrics, is_aiperf=header[:1] != ["Statistic"])
     run.text = identity([blocks, errors])  # The same at any width of the terminal.
+    run.form = "summary"  # The JSON beside it has more digits and knows of a cancellation, so that stands for the run.
     _add_closing_lines(run, "\n".join(after))
     if _INCOMPLETE in tables:
         run.status, run.error = "incomplete", "AIPerf says that its results are incomplete"
@@ -71,7 +73,7 @@ def _sections(spot: Spot, prefix: str) -> tuple[dict[str, Rows], list[str]]:
     after: list[str] = []
     rows: Rows = []
     open_role = None
-    for number, line in enumerate(map(str.strip, islice(spot.lines(prefix, whole="[┘+]$"), _MOST_LINES)), 1):
+    for number, line in enumerate(map(str.strip, islice(spot.lines(prefix, whole=_WHOLE_LINE), _MOST_LINES)), 1):
         if role := _role(line):
             if role in tables or "metrics" in tables or any(text.startswith("CLI Command:") for text in after):
                 break  # the next run's
