@@ -66,3 +66,11 @@ def test_failed_requests_set_the_status():
 
 def test_another_tools_list_of_benchmarks_is_skipped():
     assert reading_of(json.dumps({"metadata": {}, "benchmarks": [{"name": "sort"}]})).skipped
+
+
+def test_no_text_is_a_failure_unless_none_was_due():
+    silent = benchmark()
+    silent["metrics"]["output_token_count"]["successful"] |= {"mean": 0, "total_sum": 0}
+    assert only_run(json.dumps(report(silent))).error == "no text came back"
+    silent["config"]["backend"]["request_format"] = "/v1/embeddings"
+    assert only_run(json.dumps(report(silent))).status == "complete"

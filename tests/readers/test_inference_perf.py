@@ -34,3 +34,9 @@ def test_failed_requests_set_the_status():
     assert only_run(json.dumps(stage(failures=4))).status == "partial"
     run = only_run(json.dumps(stage(successes=0, failures=4)))
     assert (run.status, run.error) == ("failed", "every request failed: HTTP 503")
+
+
+def test_a_stage_in_which_no_text_came_back_is_failed():
+    silent = stage()
+    silent["successes"]["output_len"] = {"mean": 0.0}
+    assert only_run(json.dumps(silent)).status == "failed"
