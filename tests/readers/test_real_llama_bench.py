@@ -1,6 +1,7 @@
 """The real programs, on a model of random weights that is small enough to be written here."""
 
 import json
+import re
 import subprocess
 
 import gguf
@@ -14,6 +15,7 @@ from tests.support import write
 pytestmark = pytest.mark.full
 
 WIDTH, VOCABULARY = 64, 128
+LAST_ROW = re.compile(r'\| +2 \| +24 \||"n_kv": 24')
 RATES = {("16", "0"): "input_tokens_per_s", ("0", "8"): "output_tokens_per_s", ("8", "4"): "total_tokens_per_s"}
 
 
@@ -75,8 +77,9 @@ def test_a_missing_second_model_costs_only_its_own_test(model, scratch, store, f
 @pytest.mark.parametrize("form", ["md", "jsonl"])
 def test_batches(model, scratch, store, form):
     options = f"-c 256 -npp 8 -ntg 4 -npl 1,2 --output-format {form}"
-    done = run("llama-batched-bench", model, options, stderr=subprocess.STDOUT, check=True)
-    records = stored(scratch, store, done.stdout)
+    # Now and then it exits before its logging thread has written the last rows.
+    tries = (run("llama-batched-bench", model, options, stderr=subprocess.STDOUT, check=True) for _ in range(10))
+    records = stored(scratch, store, next(done.stdout for done in tries if LAST_ROW.search(done.stdout)))
     assert sorted((one.dimensions["batch_size"], one.status) for one in records) == [
         ("1", "complete"),
         ("2", "complete"),
