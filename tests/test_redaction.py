@@ -4,9 +4,14 @@ import pytest
 
 from benchtrail.errors import BenchtrailError
 from benchtrail.gate.runs import label_changes
+from benchtrail.ingest.pipeline import ingest
 from benchtrail.model.redaction import is_secret_key, redact
+from benchtrail.scratch import Scratch
 from benchtrail.store.observation import to_line
-from tests.support import make_record
+from tests.samples import llama_cpp, ort
+from tests.samples.trtllm import Bench
+from tests.samples.vllm import Serve
+from tests.support import make_record, write
 
 SECRET = "madeup0123456789abcdefXYZ"
 
@@ -133,6 +138,30 @@ def test_a_stored_record_keeps_no_secret():
 def test_a_long_error_is_masked_before_it_is_cut():
     start = "x" * 475
     assert stored(error=f"{start} https://ann:{SECRET}@h/{'y' * 99}")["error"] == f"{start} https://***@h/{'y' * 10}"
+
+
+LOGIN = f"https://ann:{SECRET}@h.invalid/m"
+CRASH = Bench().start() + "Traceback (most recent call last):\nRuntimeError: "
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        Bench().log().replace("made-up/Example-8B", LOGIN),
+        CRASH + f"no weights at {LOGIN}\n",
+        CRASH + f"{'x' * 260} {LOGIN}\nslurmstepd: error: *** JOB 5 CANCELLED AT noon ***\n",
+        json.dumps(Serve(metadata={"repo": LOGIN, "hf_token": SECRET, "password": 12345678901234}).result()),
+        json.dumps(ort.benchmark_record()).replace('"config": {', f'"config": {{"repo": "{LOGIN}", '),
+        json.dumps(llama_cpp.result(model_filename=LOGIN)),
+    ],
+    ids=["setting", "cause", "shortened cause", "metadata", "customised field", "model file"],
+)
+def test_no_file_of_a_store_holds_a_secret_or_its_start(scratch, store, content):
+    write(scratch / "run.txt", content)
+    ingest(Scratch.at(scratch), store)
+    written = b"".join(path.read_bytes() for path in scratch.parent.rglob("*.jsonl"))
+    assert b"https://***@h.invalid" in written
+    assert SECRET[:6].encode() not in written and b"12345678901234" not in written
 
 
 def test_relabel_masks_values_as_ingest_does():

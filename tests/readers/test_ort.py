@@ -4,8 +4,10 @@ import numpy
 import pytest
 from onnxruntime.transformers.metrics import BenchmarkRecord
 
+from benchtrail.ingest.pipeline import ingest
+from benchtrail.scratch import Scratch
 from tests.samples.ort import benchmark_csv, benchmark_record, perf_test
-from tests.support import only_run, reading_of, runs_in
+from tests.support import only_run, reading_of, runs_in, write
 
 
 def facts(runs):
@@ -72,11 +74,12 @@ def test_what_a_spreadsheet_spoils_is_named(old, new, cause):
     assert cause in reading.problem and not reading.runs
 
 
-def test_no_key_comes_through_a_customised_field():
+def test_no_key_comes_through_a_customised_field(scratch, store):
     record = benchmark_record(launch=["run", "--api-key", "made-up"], server={"auth": {"token": "made-up"}})
-    for text in (json.dumps(record), benchmark_csv([record])):
-        run = only_run(text)
-        assert "made-up" not in repr((run.dimensions, run.context))
+    write(scratch / "a" / "run.json", json.dumps(record))
+    write(scratch / "b" / "run.csv", benchmark_csv([record]))
+    ingest(Scratch.at(scratch), store)
+    assert ["made-up" in repr((run.dimensions, run.context)) for run in store.records()] == [False, False]
 
 
 def test_perf_test_mixes_seconds_and_milliseconds():

@@ -33,11 +33,11 @@ def test_per_request_data_is_in_neither_the_record_nor_its_id():
     assert only_run(json.dumps(Serve().detailed())) == only_run(json.dumps(Serve().result()))
 
 
-def test_metadata_makes_series_unless_it_marks_an_occasion_or_is_a_secret():
-    metadata = {"framework": "vllm", "tensor_parallel_size": "2", "name": "a", "model": "short", "hf_token": "made-up"}
-    metadata |= {"vllm_version": "0.11", "git_commit": "ab12", "note": "ran with --api-key made-up"}
+def test_metadata_makes_series_unless_it_marks_an_occasion():
+    metadata = {"framework": "vllm", "tensor_parallel_size": "2", "name": "a", "model": "short"}
+    metadata |= {"vllm_version": "0.11", "git_commit": "ab12", "note": "ran cold"}
     run = only_run(json.dumps(Serve(metadata=metadata).result()))
-    own = {"framework": "vllm", "tp": "2", "name_label": "a", "model_label": "short", "note": "ran with --api-key ***"}
+    own = {"framework": "vllm", "tp": "2", "name_label": "a", "model_label": "short", "note": "ran cold"}
     assert run.dimensions == LOAD | own
     assert run.context == {"tokenizer": "example/llm-8b", "vllm_version": "0.11", "git_commit": "ab12"}
 

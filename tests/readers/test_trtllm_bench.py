@@ -174,10 +174,6 @@ def test_a_crash_names_its_cause(lead, cause):
     assert (run.status, run.error, run.metrics, run.context["version"]) == ("failed", cause, {}, "0.20.0")
 
 
-def test_a_key_in_the_cause_is_masked():
-    assert only_run(RUN.crash("refused --api-key abc123")).error.endswith("refused --api-key ***")
-
-
 def test_only_a_report_proves_success():
     assert only_run(RUN.start() + RUN.noise(1000)).status == "incomplete"
     assert [run.error for run in runs_in(USAGE_ERROR * 3)] == ["Error: No such option: --batch"] * 3

@@ -117,12 +117,16 @@ def redact(text: str) -> str:
     return text
 
 
+def shorten(text: str, length: int) -> str:
+    """Mask, and only then cut: half of a secret may no longer look like one."""
+    return redact(text)[:length]
+
+
 def without_secrets(record: Record) -> None:
     """Drop a record's secret labels and mask its other texts. Whatever is stored passes through here."""
     record.dimensions = dict(filter(None, map(_safe_label, record.dimensions.items())))
     record.context = dict(filter(None, map(_safe_label, record.context.items())))
-    # Cut only now: half of a secret may no longer look like one.
-    record.error = record.error and redact(record.error)[:MAX_ERROR_LENGTH]
+    record.error = record.error and shorten(record.error, MAX_ERROR_LENGTH)
 
 
 @lru_cache(maxsize=16384)

@@ -3,6 +3,7 @@
 import re
 from itertools import islice
 
+from benchtrail.model.redaction import shorten
 from benchtrail.readers.core.run import Run
 from benchtrail.readers.core.spot import Spot
 
@@ -77,7 +78,7 @@ class Crash:
         if cause.startswith("KeyboardInterrupt") and self._weight:
             return
         if spot.marker == _CANCELLED and self._weight > _INTERRUPT:
-            cause = f"{(run.error or '')[:300]}; then {cause}"  # Either may be the cause: a crashed job can hang.
+            cause = f"{shorten(run.error or '', 300)}; then {cause}"  # Either may be the cause: a crashed job can hang.
         self._weight, run.status, run.error = weight, "failed", cause
         if spot.marker == _CTRL_C:
             self._weight = _CAUSE  # What follows is the job being torn down.

@@ -7,7 +7,7 @@ from typing import Any
 
 from benchtrail.model.labels import DIMENSIONS, is_context
 from benchtrail.model.metrics import name_from_label
-from benchtrail.model.redaction import is_secret_label, redact
+from benchtrail.model.redaction import is_secret_label
 
 # Other spellings of the dimensions that all readers share.
 DIMENSION_NAMES = {
@@ -44,12 +44,7 @@ def spell(value: Any) -> str:
     """One spelling for a setting, whether it came as 32 or 32.0; empty for none."""
     if type(value) is float:
         return repr(value).removesuffix(".0")
-    return "" if value is None else str(value).lower() if type(value) is bool else _without_secrets(str(value))
-
-
-@lru_cache(maxsize=4096)
-def _without_secrets(text: str) -> str:
-    return redact(text.strip())
+    return "" if value is None else str(value).lower() if type(value) is bool else str(value).strip()
 
 
 @lru_cache(maxsize=4096)

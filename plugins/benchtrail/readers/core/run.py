@@ -8,7 +8,6 @@ from msgspec import Struct
 
 from benchtrail.model.metrics import describe
 from benchtrail.model.record import Status
-from benchtrail.model.redaction import redact
 
 Form = Literal["console", "json", "summary", "csv"]
 
@@ -76,8 +75,6 @@ def settle(run: Run) -> Run:
         run.status, run.error = "partial", f"{failed:.0f} of {done + failed:.0f} requests failed"
     if not run.text:  # Otherwise all runs of a reader that sets none would share one id.
         run.text = repr((run.benchmark, run.time, run.dimensions, run.metrics)).encode()
-    if run.error:
-        run.error = redact(run.error)[:500]
     return run
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from benchtrail.errors import UnreadableError
+from benchtrail.model.redaction import shorten
 from benchtrail.readers.core.labels import spell_cell
 
 _ABSENT = {"", "n/a", "na", "nan", "none", "null", "-"}
@@ -71,7 +72,7 @@ class Table(Struct):
             pass
         if re.fullmatch(rf"-?[1-9]\d{{0,2}}([{group} \xa0\u202f']\d{{3}})+([{point}]\d+)?", cell):
             return float(re.sub(rf"[{group} \xa0\u202f']", "", cell).replace(point, "."))
-        raise UnreadableError(f"line {line}: {cell[:40]!r} is not a number with {point!r} as its decimal mark")
+        raise UnreadableError(f"line {line}: {shorten(cell, 40)!r} is not a number with {point!r} as its decimal mark")
 
 
 def separator_beside(telltale: str, text: str) -> str | None:

@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from benchtrail.errors import BenchtrailError, UnreadableError
 from benchtrail.model.metrics import DISTRIBUTIONS, SCALARS, describe
-from benchtrail.model.redaction import is_secret_key
+from benchtrail.model.redaction import is_secret_key, redact, shorten
 from benchtrail.readers.core.documents import identity
 from benchtrail.readers.core.kinds import JsonReader, Reader, TableReader
 from benchtrail.readers.core.labels import settings, spell
@@ -83,7 +83,8 @@ class _MappedReader:
                 run.metrics[name] = figure if scale == 1 else float(f"{figure * scale:.15g}")
         if mapping.time and fields.get(mapping.time):
             run.time = self._time(fields[mapping.time])
-            run.fingerprint = f"{run.time} {sorted(run.dimensions.items())} {sum(run.metrics.values()):.9g}"
+            series = sorted((key, redact(text)) for key, text in run.dimensions.items())
+            run.fingerprint = f"{run.time} {series} {sum(run.metrics.values()):.9g}"
         # Without a time, nothing says that equal figures are the same run.
         run.full = run.time is not None
         if mapping.error and (cause := spell(fields.get(mapping.error) or None)) not in ("", "false"):
@@ -118,7 +119,7 @@ class _MappedReader:
             return datetime.fromisoformat(text)
         except ValueError as error:
             expected = f"does not fit time_format {layout!r}" if layout else "is not ISO 8601: set time_format"
-            raise UnreadableError(f"the time {text[:40]!r} {expected}") from error
+            raise UnreadableError(f"the time {shorten(text, 40)!r} {expected}") from error
 
 
 def _number(key: str, value: Any) -> float:
@@ -127,7 +128,7 @@ def _number(key: str, value: Any) -> float:
             return float("nan" if isinstance(value, str) and Table.is_absent(value) else value)
     except (TypeError, ValueError):
         pass
-    raise UnreadableError(f"{key} is {spell(value)[:40]!r}, which is not a number")
+    raise UnreadableError(f"{key} is {shorten(spell(value), 40)!r}, which is not a number")
 
 
 def _name_and_scale(key: str, figure: str | _Figure) -> tuple[str, float]:

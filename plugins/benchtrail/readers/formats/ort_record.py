@@ -10,7 +10,7 @@ import msgspec
 
 from benchtrail.errors import UnreadableError
 from benchtrail.model.metrics import describe, name_from_label
-from benchtrail.model.redaction import is_secret_key
+from benchtrail.model.redaction import is_secret_key, redact, shorten
 from benchtrail.readers.core.documents import identity
 from benchtrail.readers.core.kinds import JsonReader, TableReader
 from benchtrail.readers.core.labels import add_labels, spell
@@ -75,7 +75,7 @@ def _read(record: dict[str, Any]) -> Run | None:
 
 @lru_cache(maxsize=4096)
 def _settings(packed: bytes) -> tuple[dict[str, str], dict[str, str], str]:
-    """Return dimensions, context, and the former in one string. A file repeats few settings many times."""
+    """Return dimensions, context, and the former as a fingerprint. A file repeats few settings many times."""
     dimensions, context, customised = {}, {}, []
     for path, value in _flatten(msgspec.msgpack.decode(packed)):
         if path in _DIMENSIONS:
@@ -86,7 +86,7 @@ def _settings(packed: bytes) -> tuple[dict[str, str], dict[str, str], str]:
             customised.append((*path.split(".", 1), value))
     for section, key, value in customised:
         add_labels([(key, value)], dimensions if section == "config" else context, context)
-    return dimensions, context, "|".join(sorted(dimensions.values()))
+    return dimensions, context, "|".join(sorted(map(redact, dimensions.values())))
 
 
 def _flatten(fields: dict[str, Any], above: str = "") -> Iterator[tuple[str, Any]]:
@@ -120,7 +120,7 @@ def _read_csv(table: Table) -> Iterator[Run]:
         record["trigger_date"] = date = row.cells["trigger_date"]
         if run := _read(record):
             if not run.time:
-                raise UnreadableError(f"line {row.line}: trigger_date {date[:40]!r} is not YYYY-MM-DD HH:MM:SS")
+                raise UnreadableError(f"line {row.line}: trigger_date {shorten(date, 40)!r} is not YYYY-MM-DD HH:MM:SS")
             run.line, run.text = row.line, identity(record)
             yield run
 
