@@ -83,8 +83,10 @@ def speed(otava: str, count: int, metrics: int) -> None:
 
 def replay(seed: int, count: int, scorer: str | None) -> None:
     """Count the nights on which a finding opens for a benchmark of ten metrics in which nothing ever changes."""
-    from benchtrail.analysis.series import Series, moment
     from benchtrail.gate.verdicts import Rules, judge
+    from benchtrail.model.columns import Series
+    from benchtrail.model.series import moment
+    from benchtrail.model.timelines import Timeline
 
     if scorer:
         made = [case.values for case in runpy.run_path(scorer)["generate"](seed, 2 * count) if not case.steps]
@@ -96,15 +98,13 @@ def replay(seed: int, count: int, scorer: str | None) -> None:
     for start in range(0, len(made) - 9, 10):
         length = len(made[start])
         table = np.array([values[:length] for values in made[start : start + 10]])
-        times = np.arange(length) * 86_400_000_000
-        packed = [f"made-up.log\n1\n{night}\n{{}}" for night in range(length)]
+        times = [86400.0 * night for night in range(length)]
+        rows = [(str(night), "made-up.log", "{}", {}) for night in range(length)]
         was_open = False
         for night in range(1, length + 1):
             metrics = dict(zip(METRICS, table[:, :night], strict=True))
-            series = Series(
-                benchmark="replay", dimensions={}, times=times[:night], packed=packed[:night], metrics=metrics
-            )
-            findings = judge(series, Rules(), moment(int(times[night - 1]))).findings
+            series = Series(timeline=Timeline("replay", {}, times[:night]), rows=rows[:night], metrics=metrics)
+            findings = judge(series, Rules(), moment(times[night - 1])).findings
             is_open = any(finding.open for finding in findings)
             false += is_open and not was_open
             suspects += any(finding.kind == "suspect" for finding in findings)

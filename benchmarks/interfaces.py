@@ -18,8 +18,7 @@ from benchtrail.exports import export
 from benchtrail.gate.check import check
 from benchtrail.ingest.pipeline import ingest
 from benchtrail.scratch import Scratch
-from benchtrail.store import Selection
-from benchtrail.web.offline import Contents, write_report
+from benchtrail.web.offline import write_report
 
 
 def seconds_of(job: Callable[[], object]) -> float:
@@ -35,7 +34,7 @@ def compare(folder: Path, logs: int) -> None:
         "ingest": lambda: ingest(Scratch(scratch), store),
         "export": lambda: export(store.records(), "jsonl", output),
         "check": lambda: check(store),
-        "report": lambda: write_report(store, output, Selection(), Contents()),
+        "report": lambda: write_report(store, output),
     }
     arguments = {"ingest": [scratch], "export": ["-o", output], "check": [], "report": ["-o", output]}
     airflow = Workspace(folder / "airflow", scratch, Path("dags"))

@@ -85,7 +85,7 @@ def write_store(path: Path, count: int, nights: int) -> None:
 
 def address_of(store: Path) -> dict[str, str]:
     """The first series, which has a step, and its newest run."""
-    from benchtrail.analysis.series import series_id
+    from benchtrail.model.series import series_id
 
     for file in sorted((store / "records").iterdir(), reverse=True):
         with file.open() as lines:

@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.measure import BENCHTRAIL, Cost, cost_of, side_by_side
 from benchtrail.store.folder import checksum
-from benchtrail.store.observation import to_line
+from benchtrail.store.lines import to_line
 from tests.samples.trtllm import Bench
 from tests.support import make_record, write
 

@@ -17,7 +17,7 @@ with atheris.instrument_imports(include=["benchtrail"]):
     from benchtrail.model.naming import Naming
     from benchtrail.readers.registry import default_readers
     from benchtrail.scratch import Entry, Scratch
-    from benchtrail.store.observation import Observation, to_line
+    from benchtrail.store.lines import Observation, to_line
     from benchtrail.tuning.model import Model
 
 import msgspec

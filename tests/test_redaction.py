@@ -3,11 +3,11 @@ import json
 import pytest
 
 from benchtrail.errors import BenchtrailError
-from benchtrail.gate.runs import label_changes
+from benchtrail.gate.decisions import label_changes
 from benchtrail.ingest.pipeline import ingest
 from benchtrail.model.redaction import is_secret_key, redact
 from benchtrail.scratch import Scratch
-from benchtrail.store.observation import to_line
+from benchtrail.store.lines import to_line
 from tests.samples import llama_cpp, ort
 from tests.samples.trtllm import Bench
 from tests.samples.vllm import Serve
@@ -164,8 +164,11 @@ def test_no_file_of_a_store_holds_a_secret_or_its_start(scratch, store, content)
     assert SECRET[:6].encode() not in written and b"12345678901234" not in written
 
 
-def test_relabel_masks_values_as_ingest_does():
-    assert label_changes({"url": f"https://u:{SECRET}@h"}, []) == {"url": "https://***@h"}
+def test_relabel_masks_values_as_ingest_does(store):
+    made = store.decide(
+        "relabel", ["a"], labels={"url": f"https://u:{SECRET}@h"}, reason=f"--api-key {SECRET}", user="me"
+    )
+    assert (made.labels, made.reason) == ({"url": "https://***@h"}, "--api-key ***")
     with pytest.raises(BenchtrailError, match="looks like a secret"):
         label_changes({"token_ours": SECRET}, [])
 

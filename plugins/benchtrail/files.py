@@ -41,7 +41,7 @@ def address_of(path: AnyPath) -> str:
     return os.path.realpath(path) if isinstance(path, Path) else f"{path.protocol}://{path.path}".rstrip("/")
 
 
-def below(root: AnyPath, relative: str | None) -> AnyPath:
+def safe_join(root: AnyPath, relative: str | None) -> AnyPath:
     """Join a sub-folder that someone typed, refusing every way out of the root."""
     if not relative:
         return root
@@ -56,18 +56,17 @@ def below(root: AnyPath, relative: str | None) -> AnyPath:
 @contextmanager
 def publishing(target: AnyPath) -> Iterator[Path]:
     """Yield a local file to write, which takes the target's place only if the block succeeds."""
-    draft_name = f".{target.name[:100]}.{os.urandom(6).hex()}.draft"
     if not isinstance(target, Path):
         from tempfile import TemporaryDirectory
 
-        with TemporaryDirectory() as folder:
-            yield (draft := Path(folder, draft_name))
-            # Not every remote file system hides an upload that is under way.
-            uploaded = target.with_name(draft_name)
-            with reaching(target):
-                target.parent.mkdir(parents=True, exist_ok=True)
-                target.fs.put_file(str(draft), uploaded.path)
-                target.fs.mv(uploaded.path, target.path)
+        with TemporaryDirectory(prefix="benchtrail-") as folder:
+            yield (draft := Path(folder, "draft"))
+            try:
+                # An object appears whole. Making its folder first would create a mistyped bucket.
+                with remote_errors(target):
+                    target.fs.put_file(str(draft), target.path)
+            except FileNotFoundError as error:
+                raise BenchtrailError(f"cannot write {target}: its bucket or folder does not exist") from error
         return
     if target.is_dir():
         raise BenchtrailError(f"{target} is a folder, not a file")
@@ -76,7 +75,7 @@ def publishing(target: AnyPath) -> Iterator[Path]:
         return
     target = Path(os.path.realpath(target))
     target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(draft_name)
+    draft = target.with_name(f".{target.name[:100]}.{os.urandom(6).hex()}.draft")
     try:
         yield draft
         if target.exists():
@@ -97,7 +96,7 @@ def _sync(path: Path) -> None:
 
 
 @contextmanager
-def reaching(place: object) -> Iterator[None]:
+def remote_errors(place: object) -> Iterator[None]:
     """Make trouble with a remote file system an OSError, whichever library reports it.
 
     That tells it from bad input: a task is tried again, and no file is noted as unreadable.
@@ -113,11 +112,11 @@ def reaching(place: object) -> Iterator[None]:
 class RemoteFile(io.RawIOBase):
     def __init__(self, fs: Any, path: str) -> None:
         self._path = path
-        with reaching(path):
+        with remote_errors(path):
             self._file: IO[bytes] = fs.open(path, "rb", block_size=8 << 20)
 
     def read(self, size: int = -1) -> bytes:
-        with reaching(self._path):
+        with remote_errors(self._path):
             return self._file.read(size)
 
     def seek(self, offset: int, whence: int = 0) -> int:

@@ -12,7 +12,7 @@ from typing import IO, TYPE_CHECKING, Any, cast
 from msgspec import Struct
 
 from benchtrail.errors import BenchtrailError
-from benchtrail.files import Location, RemoteFile, address_of, as_path, below, reaching
+from benchtrail.files import Location, RemoteFile, address_of, as_path, remote_errors, safe_join
 
 if TYPE_CHECKING:
     from upath import UPath
@@ -49,7 +49,7 @@ class Scratch:
     ) -> None:
         self.root = as_path(root)
         self.is_local = isinstance(self.root, Path)
-        self._start = below(self.root, part)
+        self._start = safe_join(self.root, part)
         self.part = "/".join(name for name in (part or "").split("/") if name not in ("", "."))
         self._pattern = pattern if pattern != "*" else None
         self.address = address_of(self.root)
@@ -63,7 +63,7 @@ class Scratch:
     def at(cls, path: Location, root: "Location | None" = None, **options: Any) -> "Scratch":
         """Scan a file or folder. Names start at `root`, by default the folder itself or the file's own."""
         target = as_path(path)
-        with reaching(target):
+        with remote_errors(target):
             if root is None and target.is_dir():
                 return cls(target, **options)
         if isinstance(target, Path) and target.is_symlink():
@@ -154,7 +154,7 @@ class Scratch:
         return _skipped(path, "link out of the scratch directory")
 
     def _list_remote(self, start: "UPath") -> Iterator[Entry]:
-        with reaching(start):
+        with remote_errors(start):
             start.fs.invalidate_cache()
             listing = start.fs.find(start.path, detail=True)
             if not listing and not start.exists():

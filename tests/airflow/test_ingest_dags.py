@@ -63,6 +63,9 @@ def test_every_operator_is_in_an_example_dag():
     assert [name for name in names.split('"')[1::2] if f"{name}(" not in dags and f"{name}.partial(" not in dags] == []
 
 
-def test_the_library_never_imports_airflow():
-    code = "import sys, benchtrail.cli as c; c.build_app(); print(sorted({'airflow', 'pandas'} & set(sys.modules)))"
+def test_no_command_loads_airflow_or_pandas_to_start():
+    code = """import sys, benchtrail.cli
+for module in benchtrail.cli.COMMANDS.values():
+    __import__(f"benchtrail.cli.{module}")
+print(sorted({'airflow', 'pandas'} & set(sys.modules)))"""
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "[]\n"

@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -51,7 +53,8 @@ def test_a_configuration_is_judged_on_its_newest_version_and_runs():
 def test_a_configuration_that_now_fails_is_rejected():
     runs = [run("big", 2000), run("small", 1000), run("big", 2500, status="partial")]
     assert names([best(runs)[0].best]) == ["small"]
-    assert best([*runs, run("big", 2100)])[0].best.throughput == 2050
+    (later := run("big", 2100)).time += timedelta(days=1)
+    assert best([*runs, later])[0].best.throughput == 2050
 
 
 def test_workloads_are_models_and_lengths_within_the_tolerance():

@@ -4,8 +4,9 @@ from math import sqrt
 import pytest
 
 from benchtrail.analysis.compare import compare
+from benchtrail.analysis.groups import NEWEST_LOADS
 from benchtrail.analysis.ratios import Estimate
-from benchtrail.analysis.repeats import NEWEST_LOADS
+from benchtrail.analysis.thresholds import Thresholds, judged
 from benchtrail.errors import BenchtrailError
 from benchtrail.model.workloads import model_name
 from tests.support import make_record
@@ -150,7 +151,7 @@ def test_a_candidate_that_crashed_is_named():
     crash = make_record(benchmark="vllm-serve", status="failed", dimensions={"name": "big"}, metrics={})
     before = [run("big", 9, concurrency="512"), run("mid", 5, concurrency="64"), run("small", 1, concurrency="1")]
     result = compare(before, [crash, run("small", 1, concurrency="1")])
-    assert [lone.cause for lone in result.unpaired] == ["failed", "no partner", "no complete run"]
+    assert [lone.cause for lone in result.unpaired] == ["failed", "no partner"]
 
 
 def test_empty_and_overlapping_selections_are_refused():
@@ -175,3 +176,47 @@ def test_intervals_cover_the_true_ratio_about_95_times_in_100(counts):
 def test_the_interval_of_a_geometric_mean_narrows_with_the_pairs():
     one = Estimate(0.0, ((1e-4, 1000), (1e-4, 1000)))
     assert Estimate.geometric_mean(4 * [one]).interval()[1] == pytest.approx(sqrt(one.interval()[1]), rel=1e-4)
+
+
+def verdict(baseline, candidate, *thresholds, **options):
+    return judged(compare(baseline, candidate), Thresholds.parse(thresholds or "5%"), **options).verdict
+
+
+def repeats(*rates, **fields):
+    return [run("n", rate, **fields) for rate in rates]
+
+
+STEADY = repeats(100, 100.5, 99.5, metrics={"ttft_p99_ms": 50})
+
+
+@pytest.mark.parametrize(
+    ("candidate", "expected"),
+    [
+        (repeats(99, 99.5, 98), "pass"),
+        (repeats(90, 90.5, 89.5), "fail"),
+        (repeats(90), "fail"),
+        (repeats(70, 93, 115), "inconclusive"),
+        (repeats(100, 100, metrics={"ttft_p99_ms": 150}), "fail"),
+        (repeats(50, 50, lengths=(1024, 100)), "fail"),
+        (repeats(100, 100, lengths=(1024, 115)), "pass"),
+        (repeats(100, 100, lengths=(300, 128)), "inconclusive"),
+        (repeats(100, 100) + repeats(100, status="partial"), "fail"),
+        (repeats(100, 100) + repeats(100, status="incomplete"), "fail"),
+        ([*repeats(100), run("new", 1, status="failed")], "fail"),
+    ],
+)
+def test_verdict_under_a_threshold(candidate, expected):
+    assert verdict(STEADY, candidate) == expected
+
+
+def test_a_workload_may_be_missing_only_by_leave_and_never_crash():
+    baseline, candidate = [*STEADY, run("long", 9, lengths=(8000, 128))], repeats(100, 100)
+    assert [verdict(baseline, candidate, allow_missing=leave) for leave in (False, True)] == ["fail", "pass"]
+    assert verdict(baseline, [*candidate, run("long", 9, status="incomplete")], allow_missing=True) == "fail"
+
+
+def test_a_threshold_for_one_metric_takes_the_place_of_the_general_one():
+    candidate = repeats(100, 100, metrics={"ttft_p99_ms": 56})
+    assert [verdict(STEADY, candidate, "5%", f"ttft_p99_ms={size}%") for size in (10, 15)] == ["fail", "pass"]
+    with pytest.raises(BenchtrailError, match="no pair measured tpot_p99_ms"):
+        verdict(STEADY, candidate, "tpot_p99_ms=5%")

@@ -55,6 +55,6 @@ def test_the_command_never_calls_a_median_of_p99s_a_p99(cli, store):
     store.add([run(day, ttft_p99_ms=value) for day, value in enumerate((90, 100, 130), 1)] + [run(status="failed")])
     header, row = cli("summary", "--store", store.path, "--by", "model", "--period", "month").stdout.splitlines()
     assert " ".join(header.split()) == "period model runs failed median of ttft_p99_ms"
-    assert row.split() == ["2026-06-01", "llama", "4", "1", "100.0", "(20.0%)"]
+    assert row.split() == ["2026-06-01", "llama", "4", "1", "100", "(20.0%)"]
     line = json.loads(cli("summary", "--store", store.path, "--jsonl").stdout)
     assert line["across_runs"]["ttft_p99_ms"] == {"runs": 3, "min": 90, "q1": 95, "median": 100, "q3": 115, "max": 130}

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from benchtrail.cli.tables import figure, print_markdown
+from benchtrail.model.text import figure, markdown_table
 from tests.support import make_record
 
 VERSIONS = ("--baseline", "version=1.0", "--candidate", "version=1.1")
@@ -33,7 +33,7 @@ def test_compare_prints_a_table_and_exits_1_past_the_threshold(cli, history):
     done = cli("compare", *history, *VERSIONS, "--threshold", "5%", code=1)
     assert "c64 output_tokens_per_s 4,000 3,600 0.900x 0.896 to 0.904 worse 3:3" in " ".join(done.stdout.split())
     assert "geometric mean of 2" in done.stdout
-    assert "output_tokens_per_s is 10.0% worse" in done.stderr
+    assert "output_tokens_per_s is 10.0% worse" in done.stdout.splitlines()[1]
 
 
 def test_where_does_not_widen_a_side(cli, history):
@@ -49,8 +49,8 @@ def test_where_keeps_a_crash_of_the_candidate_that_does_not_contradict_it(cli, h
     crash = make_record(status="failed", dimensions={"name": "c16"} | stated, context=context, metrics={})
     store.add([run("c16", "1.0", 2000, 16), crash])
     where = ("--where", "tp=2", "--where", "model=llama")
-    done = cli("compare", *history, *VERSIONS, *where, "--threshold", "20%", code=code)
-    assert ("The candidate failed: trtllm-bench c16" in done.stderr) == bool(code)
+    done = cli("compare", *history, *VERSIONS, *where, "--threshold", "20%", "--allow-missing", code=code)
+    assert ("The candidate failed: trtllm-bench c16" in done.stdout) == bool(code)
 
 
 def test_a_fraction_is_not_taken_for_a_percentage(cli, history):
@@ -65,14 +65,14 @@ def test_an_ambiguous_pair_exits_2(cli, history, store):
 
 def test_best_prints_the_winner_and_the_front(cli, history):
     lines = cli("best", *history, "--limit", "tpot_mean_ms<=10", "--pareto").stdout.splitlines()
-    assert lines[2].split()[:4] == ["front", "1,800", "15.62", "64.00"]
+    assert lines[2].split()[:4] == ["front", "1,800", "15.62", "64"]
     assert lines[2].endswith("tpot_mean_ms is 64")
-    assert lines[3].split()[:4] == ["best", "500.0", "125.0", "8.000"]
+    assert lines[3].split()[:4] == ["best", "500", "125", "8"]
 
 
-def test_names_stay_text_in_markdown(capsys):
-    print_markdown(["ttft_p50_ms"], [["a|b `x` ![i](u) <b>\n@all"]])
-    assert capsys.readouterr().out == "| ttft_p50_ms |\n| --- |\n| `` a\\|b `x` ![i](u) <b> @all `` |\n"
+def test_names_stay_text_in_markdown():
+    lines = markdown_table(["ttft_p50_ms"], [["a|b `x` ![i](u) <b>\n@all"]])
+    assert lines == ["| ttft_p50_ms |", "| --- |", "| `` a\\|b `x` ![i](u) <b> @all `` |"]
 
 
 def test_figures():

@@ -1,20 +1,34 @@
 import json
 import os
 import pty
+import signal
 import subprocess
 import sys
 from contextlib import suppress
+from functools import partial
+
+import pytest
 
 from benchtrail.cli import COMMANDS
 from tests.samples.trtllm import Bench
-from tests.support import REPOSITORY, write
+from tests.support import REPOSITORY, make_record, write
 
 
 def test_parse_prints_records_and_only_records(cli, scratch):
     write(scratch / "2026-06-02/a.log", Bench(seconds=50).log())
     done = cli("parse", scratch, "--label", "gpu=H100")
     record = json.loads(done.stdout)
-    assert list(record) == ["schema", "id", "benchmark", "status", "time", "dimensions", "context", "metrics", "source"]
+    assert list(record)[:9] == [
+        "schema",
+        "id",
+        "benchmark",
+        "status",
+        "time",
+        "dimensions",
+        "context",
+        "metrics",
+        "source",
+    ]
     assert (record["time"], record["dimensions"]["gpu"]) == ("2026-06-02T03:54:40Z", "H100")
     assert "1 read" in done.stderr
 
@@ -75,3 +89,31 @@ def test_progress_bar_on_a_terminal(scratch, store):
 def test_every_command_is_documented():
     manual = (REPOSITORY / "docs" / "commands.md").read_text()
     assert [name for name in COMMANDS if f"`{name}" not in manual] == []
+
+
+def test_a_closed_pipe_exits_as_the_shell_expects(store):
+    store.add(make_record() for _ in range(2000))
+    command = [sys.executable, "-m", "benchtrail.cli", "export", "--store", store.path]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as export:
+        export.stdout.close()
+        assert (export.stderr.read(), export.wait()) == (b"", 141)
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_a_signal_is_no_verdict_and_leaves_no_temporary_folder(scratch, tmp_path, number):
+    write(scratch / "a.log", "".join(Bench(seconds=seconds).layout_c() for seconds in range(1, 400)))
+    (temporary := tmp_path / "temporary").mkdir()
+    command = [sys.executable, "-m", "benchtrail.cli", "parse", scratch]
+    environment = os.environ | {"TMPDIR": str(temporary)}
+    default = partial(signal.signal, number, signal.SIG_DFL)  # A shell's background jobs ignore SIGINT.
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment, preexec_fn=default) as parse:
+        assert parse.stdout.read(1) and list(temporary.iterdir())
+        parse.send_signal(number)
+        parse.stdout.read()
+    assert (parse.returncode, list(temporary.iterdir())) == (128 + number, [])
+
+
+def test_a_crash_of_the_command_is_no_verdict(store):
+    code = "import benchtrail.api, benchtrail.cli; del benchtrail.api.Benchmarks.check; benchtrail.cli.main()"
+    done = subprocess.run([sys.executable, "-c", code, "check", "--store", store.path], capture_output=True)
+    assert (done.returncode, b"AttributeError" in done.stderr) == (2, True)

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchtrail.exports import FORMATS, export, write_records
+from benchtrail.exports import FORMATS, export
 from benchtrail.exports.cells import text_cells
 from benchtrail.store import Selection
 from tests.support import make_record
@@ -27,7 +27,7 @@ CRASH = make_record(
 
 
 def csv_rows(records, format="csv"):
-    write_records(records, format, file := io.BytesIO())
+    export(records, format, file := io.BytesIO())
     return list(csv.DictReader(io.StringIO(file.getvalue().decode(), newline=""), strict=True))
 
 
@@ -97,7 +97,7 @@ def test_pandas_has_a_column_for_every_key(store):
 @pytest.mark.parametrize("format", FORMATS)
 def test_only_complete_runs_go_where_there_is_no_status(format):
     runs = [make_record(status=status) for status in ("complete", "partial", "failed", "incomplete")]
-    assert write_records(runs, format, io.BytesIO()) == (1 if format in ("pytorch", "ort-json", "ort-csv") else 4)
+    assert export(runs, format, io.BytesIO()).records == (1 if format in ("pytorch", "ort-json", "ort-csv") else 4)
 
 
 @pytest.mark.parametrize("format", FORMATS)

@@ -7,7 +7,7 @@ import pytest
 from onnxruntime.transformers.metrics import BenchmarkRecord
 
 from benchtrail import parse
-from benchtrail.exports import export, write_records
+from benchtrail.exports import export
 from tests.support import make_record
 
 WRITERS = {"ort-json": BenchmarkRecord.save_as_json, "ort-csv": BenchmarkRecord.save_as_csv}
@@ -45,7 +45,7 @@ def test_what_onnxruntime_wrote_comes_out_as_it_would_write_it(tmp_path, read_as
     given, theirs, ours = tmp_path / f"given.{read_as[4:]}", tmp_path / "theirs", tmp_path / "ours"
     WRITERS[read_as](given, their_records())
     WRITERS[written_as](theirs, their_records())
-    assert export(parse(given), written_as, ours) == 2
+    assert export(parse(given), written_as, ours).records == 2
     assert with_no_name(LOADERS[written_as](ours)) == with_no_name(LOADERS[written_as](theirs))
 
 
@@ -86,5 +86,5 @@ def test_another_producers_figures_are_read_back_under_their_names(tmp_path, for
 
 def test_no_records_give_an_empty_list_or_a_header():
     for format, content in (("ort-json", b"[\n]\n"), ("ort-csv", b"trigger_date,")):
-        assert write_records([], format, file := io.BytesIO()) == 0
+        assert export([], format, file := io.BytesIO()).records == 0
         assert file.getvalue().startswith(content)

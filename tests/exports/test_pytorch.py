@@ -4,12 +4,12 @@ import math
 
 import pytest
 
-from benchtrail.exports import write_records
+from benchtrail.exports import export
 from tests.support import make_record
 
 
 def exported(*records):
-    write_records(records, "pytorch", file := io.BytesIO())
+    export(records, "pytorch", file := io.BytesIO())
     return json.loads(file.getvalue(), parse_constant=pytest.fail)
 
 

@@ -5,16 +5,15 @@ import runpy
 import pytest
 
 from benchtrail import parse
-from benchtrail.exports import write_records
-from benchtrail.model.naming import Naming
+from benchtrail.exports import export
 from tests.samples.trtllm import Bench
 from tests.support import CORPUS, write
 
 RUN = Bench(seconds=50, isl=512.5)
 
 
-def xlml(path, naming=None):
-    write_records(parse(path, naming), "xlml", file := io.BytesIO())
+def xlml(path, **options):
+    export(parse(path, **options), "xlml", file := io.BytesIO())
     return [json.loads(line) for line in file.getvalue().splitlines()]
 
 
@@ -56,7 +55,7 @@ def test_token_throughput_stays_output_only_in_the_newest_layout(scratch):
 
 
 def test_status_and_labels_travel_as_dimensions(scratch):
-    (row,) = xlml(write(scratch / "a.txt", RUN.crash("boom")), Naming(labels={"gpu": "H100"}))
+    (row,) = xlml(write(scratch / "a.txt", RUN.crash("boom")), labels={"gpu": "H100"})
     assert (row["dimensions"]["Status"], row["dimensions"]["gpu"], row["metrics"]) == ("failed", "H100", {})
 
 

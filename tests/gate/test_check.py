@@ -1,18 +1,19 @@
+import shutil
 from datetime import UTC, datetime, timedelta
 
 import msgspec
 import pytest
 
 from benchtrail.errors import BenchtrailError
-from benchtrail.gate.check import accept, check, judge_each
+from benchtrail.gate.check import check
+from benchtrail.gate.decisions import accept, undo
 from benchtrail.gate.findings import Check
 from benchtrail.gate.render import notification
 from benchtrail.gate.reported import claim_new
-from benchtrail.gate.runs import undo
 from benchtrail.gate.verdicts import Rules
 from benchtrail.model.record import Source
 from benchtrail.store import Selection
-from benchtrail.store import series as loading
+from benchtrail.store.columns import read_series
 from tests.support import make_record
 
 SLOWER = [100] * 12 + [90] * 6
@@ -39,8 +40,7 @@ def test_a_check_survives_json(store, nights):
     assert msgspec.json.decode(msgspec.json.encode(result), type=Check) == result
 
 
-def test_series_come_whole_and_in_order_from_many_pieces(store, monkeypatch):
-    monkeypatch.setattr(loading, "_BUFFER_BYTES", 1)
+def test_series_come_whole_and_in_order(store):
     store.add(
         make_record(
             dimensions={"name": str(number % 3)},
@@ -50,10 +50,11 @@ def test_series_come_whole_and_in_order_from_many_pieces(store, monkeypatch):
         )
         for number in reversed(range(1500))
     )
-    loaded = {int(series.dimensions["name"]): series for series, _ in judge_each(store)}
+    with store.history() as history:
+        loaded = {int(one.timeline.dimensions["name"]): one for one in read_series(history, Selection(), Rules().uses)}
     for name in range(3):
         assert {k: v.tolist() for k, v in loaded[name].metrics.items()} == {"ttft_p50_ms": [*range(name, 1500, 3)]}
-        assert loaded[name].row(-1)[1:3] == ("odd\nnamé.log", 1497 + name)
+        assert loaded[name].timeline.newest[1:] == ("odd\nnamé.log", 1497 + name)
 
 
 def test_a_crash_counts_toward_every_series_that_includes_its_dimensions(store, nights):
@@ -67,7 +68,7 @@ def test_a_crash_counts_toward_every_series_that_includes_its_dimensions(store, 
     assert verdicts(store, "name=a") == {"x a": "stable", "y a": "failing"}
 
 
-@pytest.mark.parametrize(("status", "verdict"), [("partial", "failing"), ("incomplete", "stable")])
+@pytest.mark.parametrize(("status", "verdict"), [("partial", "failing"), ("incomplete", "failing")])
 def test_only_complete_runs_are_measured(store, nights, status, verdict):
     nights([100] * 8)
     nights([10] * 3, first=8, status=status)
@@ -77,7 +78,8 @@ def test_only_complete_runs_are_measured(store, nights, status, verdict):
 
 def test_tuning_records_are_never_gated(store, nights):
     nights([*SLOWER, None], benchmark="tuning-merge")
-    assert check(store).series == []
+    with pytest.raises(BenchtrailError, match="nothing to check"):
+        check(store)
 
 
 def test_a_gate_that_could_not_fail_is_refused(store, nights):
@@ -105,6 +107,7 @@ def test_a_history_that_was_fed_live_is_held_against_the_clock(store, nights):
     assert verdicts(store) == {"nightly": "stable"}
     (file,) = store.record_files.path.iterdir()
     file.rename(file.with_name(f"{last.time + timedelta(hours=1):%Y%m%dT%H%M%S}-stored-then.jsonl"))
+    shutil.rmtree(store.ledger.path)
     assert verdicts(store) == {"nightly": "stale"}
 
 
@@ -121,9 +124,9 @@ def test_an_accepted_regression_stays_closed_until_a_further_step(store, nights)
 
 
 def test_accepting_does_not_cover_a_step_that_was_not_yet_confirmed(store, nights):
-    runs = nights([*SLOWER, 70, 70])
+    runs = nights([*SLOWER, 78, 78])
     accept_all(store)
-    nights([70], first=20)
+    nights([78], first=20)
     assert open_starts(store) == [runs[18].id]
 
 

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
+from benchtrail import Benchmarks
 from benchtrail.errors import BenchtrailError
-from benchtrail.gate.runs import choose_runs, label_changes, undo
-from benchtrail.store import Selection
+from benchtrail.gate.decisions import label_changes, undo
 from tests.support import REPOSITORY, make_record
 
 
@@ -57,7 +57,7 @@ def test_exclude_and_relabel_change_the_history_until_taken_back(cli, store, nig
 def test_unclear_runs_are_refused(store, ids, where, message):
     store.add(make_record(id=f"abcdef{number}") for number in (1, 2))
     with pytest.raises(BenchtrailError, match=message):
-        choose_runs(store, ids, Selection.parse(where))
+        Benchmarks(store).exclude(ids, where, reason="odd")
 
 
 @pytest.mark.parametrize(
@@ -65,7 +65,6 @@ def test_unclear_runs_are_refused(store, ids, where, message):
     [
         ({}, [], "say what to change"),
         ({"api_key": "x"}, [], "looks like a secret"),
-        ({"version": "1"}, [], "is context"),
         ({"gpu": "a"}, ["gpu"], "both set and removed"),
     ],
 )

@@ -10,6 +10,6 @@ def scan(scratch, store):
     """Ingest the `scratch` fixture into the `store` fixture, and return the tally."""
 
     def run(labels=None, patterns=(), part=None, **options):
-        return ingest(Scratch(scratch, part), store, Naming(patterns, labels), **options)
+        return ingest(Scratch(scratch, part), store, Naming(patterns, labels), **{"ingest_id": "a test"} | options)
 
     return run

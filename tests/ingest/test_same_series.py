@@ -65,7 +65,7 @@ def test_what_leaves_the_name_goes_to_context():
 )
 def test_time_comes_from_the_file_then_the_path_then_the_clock(scratch, path, text, zone, time):
     os.utime(write(scratch / path, text), (0, 1_700_000_000))
-    assert parse(scratch, Naming(timezone=zone))[0].time == datetime.fromisoformat(time).replace(tzinfo=UTC)
+    assert parse(scratch, timezone=zone)[0].time == datetime.fromisoformat(time).replace(tzinfo=UTC)
 
 
 def test_nightly_benchmark_is_one_series_across_upgrades(scratch):
@@ -93,7 +93,9 @@ def test_lengths_sweep_too_and_repeats_do_not(scratch):
 def test_path_pattern_replaces_the_guess(scratch):
     write(scratch / "h100/2026-06-01/llama_8b_c64.log", Bench().layout_c())
     write(scratch / "other.log", Bench().layout_b())
-    matched, other = parse(scratch, Naming(["{gpu}/{date}/{model}_c{concurrency}.log"], {"site": "eu", "commit": "c1"}))
+    matched, other = parse(
+        scratch, path_patterns=["{gpu}/{date}/{model}_c{concurrency}.log"], labels={"site": "eu", "commit": "c1"}
+    )
     assert matched.dimensions.items() >= {"gpu": "h100", "model": "llama_8b", "concurrency": "64", "site": "eu"}.items()
     assert (
         matched.context.items()

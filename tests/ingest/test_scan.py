@@ -1,4 +1,7 @@
 import os
+import subprocess
+import sys
+import time
 
 import pytest
 
@@ -101,13 +104,39 @@ def test_file_names_of_any_bytes(scratch, store, scan):
     assert [record.source.path for record in store.records()] == ["caf\\xe9 '*\n.log"]
 
 
-def test_processes_share_the_work_and_keep_its_order(monkeypatch, scratch):
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1, 2})
+def test_processes_share_the_work_keep_its_order_and_name_a_file_that_kills_them(scratch):
     for number in range(600):
         write(scratch / f"{number:03}.log", "x")
+
+    def read(work):
+        return list(workers.map_batches(work, lambda entry: [f"killed by {entry.path}"], entries, True, processes=3))
+
     entries = Scratch(scratch).entries()
-    results = list(workers.map_batches(lambda batch: (os.getpid(), batch[0].path), entries, is_local=True))
+    results = read(lambda batch: (os.getpid(), batch[0].path))
     assert [path for _, path in results] == ["000.log", "256.log", "512.log"]
     assert len({pid for pid, _ in results} - {os.getpid()}) == 3
-    with pytest.raises(ChildProcessError):
-        list(workers.map_batches(lambda batch: os._exit(9), entries, is_local=True))
+    results = read(lambda batch: [os._exit(9) if entry.path == "300.log" else entry.path for entry in batch])
+    expected = [f"{number:03}.log" if number != 300 else "killed by 300.log" for number in range(600)]
+    assert [path for batch in results for path in batch] == expected
+
+
+@pytest.mark.parametrize("processes", [{}, {"processes": 2}])
+def test_the_library_forks_only_if_asked_and_also_where_children_are_ignored(scratch, store, processes):
+    for number in range(600):
+        write(scratch / f"{number:03}.log", Bench(seconds=number + 1).layout_b())
+    code = f"""import os, signal, benchtrail
+signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+os.register_at_fork(before=lambda: print("fork", flush=True))
+print(benchtrail.Benchmarks({str(store.path)!r}).ingest({str(scratch)!r}, **{processes}).added)"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["fork"] * 2 * len(processes) + [
+        "600"
+    ]
+
+
+@pytest.mark.parametrize("mtime", [2**33, 2**40, -(2**31)])
+def test_an_absurd_modification_time_gives_way_to_that_of_the_ingest(scratch, store, scan, mtime):
+    os.utime(write(scratch / "a.log", Bench().layout_b()), (0, mtime))
+    assert scan().added == 1
+    (record,) = store.records()
+    assert record.dated_by == "ingest"
+    assert abs(record.time.timestamp() - time.time()) < 600

@@ -1,7 +1,7 @@
 import os
 import random
 import shutil
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, timezone
 from itertools import permutations
 
 import msgspec
@@ -9,12 +9,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from benchtrail import Benchmarks
 from benchtrail.errors import BenchtrailError, StoreError
+from benchtrail.model.labels import place
 from benchtrail.model.record import Source
 from benchtrail.store import Selection, Store, snapshot
-from benchtrail.store.observation import Observation, to_line
+from benchtrail.store.lines import Observation, to_line
 from tests.support import make_record
 
+TOKYO = timezone(timedelta(hours=9))
 texts = st.text(max_size=8)
 
 
@@ -25,14 +28,14 @@ def ids(store, *where, **times):
 @given(
     st.dictionaries(texts, texts, max_size=3),
     st.dictionaries(texts, st.floats(allow_nan=False, allow_infinity=False), max_size=3),
-    st.datetimes(datetime(1970, 1, 1), datetime(2100, 1, 1), timezones=st.just(UTC)),
+    st.datetimes(datetime(1970, 1, 1), datetime(2026, 1, 1), timezones=st.sampled_from([UTC, TOKYO])),
     texts,
 )
 @settings(max_examples=15, deadline=None)
 def test_a_record_comes_back_as_it_went_in(tmp_path_factory, labels, metrics, time, text):
     store = Store(tmp_path_factory.mktemp("it's [a] store*"))
     record = make_record(
-        dimensions=labels, context=labels, metrics=metrics, time=time, error=text, source=Source(text, 7)
+        dimensions=place(labels)[0], context=labels, metrics=metrics, time=time, error=text, source=Source(text, 7)
     )
     store.add([record])
     assert list(store.records()) == [record]
@@ -75,6 +78,33 @@ def test_selection(store):
             Selection.parse(since=text)
 
 
+def test_numbers_commits_and_typos_in_a_selection(store):
+    commits = {"2": "0123abcdef99", "4": "0123ab", "16": "0123ac0"}
+    store.add(make_record(id=tp, dimensions={"tp": tp}, context={"git_sha": sha}) for tp, sha in commits.items())
+    assert ids(store, "tp>=4") == ids(store, "tp>2, tp<=16") == ["16", "4"]
+    assert ids(store, "git_sha=0123abc") == ids(store, "git_sha!=0123ac") == ["2", "4"]
+    assert ids(store, "git_sha=0123abd") == ["4"]
+    with pytest.raises(BenchtrailError, match=r"no run has a dimension or context 'pt': choose from .*git_sha.*tp"):
+        ids(store, "pt!=2")
+    with pytest.raises(BenchtrailError, match="tp is 2, 4, 16"):
+        Benchmarks(store).check("tp=8")
+    with pytest.raises(BenchtrailError, match="compares numbers"):
+        ids(store, "tp>four")
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("a=1, b!=2\n\nc>=3,\r\n", ["a=1", "b!=2", "c>=3"]),
+        (["sizes=1,8,32", "b=x y"], ["sizes=1,8,32", "b=x y"]),
+        ("shapes='a=1x3,b=2', c=\"d\"", ["shapes=a=1x3,b=2", "c=d"]),
+        ("a=, since=30d", ["a="]),
+    ],
+)
+def test_one_grammar_for_lists_lines_and_commas(typed, meant):
+    assert list(map(str, Selection.parse(typed).where)) == meant
+
+
 def test_decisions_apply_in_order_and_can_be_undone(store):
     store.add([make_record(id="a", dimensions={"name": "x", "z": "1"}), make_record(id="b")])
     store.decide("relabel", ["a"], labels={"gpu": "A100", "z": None}, reason="it's wrong", user="test")
@@ -114,7 +144,7 @@ def snapshotted(store, monkeypatch):
     for number in range(5):
         store.add([make_record(id=str(number))])
         assert len(ids(store)) == number + 1
-    return store.path / "snapshot" / "v1"
+    return store.path / "snapshot" / "v2"
 
 
 @pytest.mark.parametrize("harm", ["delete", "cut segment", "cut manifest", "read only"])
@@ -130,14 +160,88 @@ def test_snapshot_is_only_derived(store, snapshotted, harm):
     assert ids(store) == list("01234")
 
 
-def test_verify_rebuilds_a_snapshot_and_misses_a_deleted_file(store, snapshotted, cli):
-    for file in snapshotted.glob("*.parquet"):
-        file.write_bytes(bytes(file.stat().st_size))
-    assert "benchtrail verify" in cli("export", "--store", store.path, code=2).stderr
+@pytest.mark.parametrize("suffix", ["parquet", "json"])
+def test_no_flipped_bit_in_a_snapshot_changes_the_history(store, snapshotted, suffix):
+    whole = list(store.records())
+    for share in (0.1, 0.3, 0.5, 0.7, 0.9):
+        for file in snapshotted.glob(f"*.{suffix}"):
+            content = bytearray(file.read_bytes())
+            content[int(len(content) * share)] ^= 4
+            file.write_bytes(content)
+        assert list(store.records()) == whole
+
+
+@pytest.mark.parametrize("folder", ["records", "decisions"])
+def test_a_lost_file_is_refused_until_the_loss_is_accepted(store, cli, folder):
+    for name in "ab":
+        store.add([make_record(id=name)])
+    store.decide("exclude", ["a"], reason="odd", user="test")
+    (newest := max((store.path / folder).iterdir())).unlink()
+    at = ("--store", store.path)
+    assert f"{newest.name} is missing" in cli("check", *at, code=2).stderr
+    assert f"{newest.name} is missing" in cli("verify", *at, code=1).stderr
+    cli("verify", *at, "--accept-loss")
+    assert ids(store) == ([] if folder == "records" else ["a", "b"])
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"metrics": {"ttft_p50_ms": float("nan")}}, "ttft_p50_ms is nan"),
+        ({"metrics": {"ttft_p50_ms": "3"}}, "ttft_p50_ms is '3'"),
+        ({"time": datetime(2026, 6, 1)}, "no zone"),
+        ({"dimensions": {"tp": 2}}, "Expected `str`"),
+        ({"status": "ok"}, "status"),
+        ({"id": ""}, "an id"),
+    ],
+)
+def test_add_refuses_all_if_one_record_is_not_valid(store, fields, cause):
+    with pytest.raises(BenchtrailError, match=cause):
+        store.add([make_record(), make_record(**fields)])
+    assert not store.record_files.names()
+
+
+def test_lines_that_an_earlier_add_let_through_are_read(store, cli):
+    line = to_line(make_record(time=datetime(2026, 6, 1, 12, tzinfo=TOKYO), metrics={"a": float("nan"), "b": 1.0}))
+    store.record_files.publish(line)
+    (record,) = store.records()
+    assert (record.time, record.metrics) == (datetime(2026, 6, 1, 3, tzinfo=UTC), {"b": 1.0})
     cli("verify", "--store", store.path)
-    assert ids(store) == list("01234")
-    (first := min(store.record_files.path.iterdir())).unlink()
-    assert f"{first.name} is missing" in cli("verify", "--store", store.path, code=1).stderr
+
+
+def test_a_stored_run_is_never_later_than_its_storing(store):
+    store.add([make_record(time=datetime.now(UTC) + timedelta(days=400))])
+    (record,) = store.records()
+    assert (record.time <= datetime.now(UTC), record.dated_by) == (True, "ingest")
+
+
+def test_stored_labels_follow_the_rule_when_they_are_read(store):
+    store.add(make_record(dimensions={"name": "chat", "git_sha": sha}) for sha in ("abc", "def"))
+    assert sorted((str(run.dimensions), run.context["git_sha"]) for run in store.records()) == [
+        ("{'name': 'chat'}", sha) for sha in ("abc", "def")
+    ]
+
+
+def test_equal_times_are_ordered_by_job_number_and_line(store):
+    places = [("job-9.log", 9), ("job-9.log", 10), ("job-10.log", 1), ("job-100.log", 1)]
+    store.add(make_record(source=Source(*place)) for place in reversed(places))
+    assert [(run.source.path, run.source.line) for run in store.records()] == places
+
+
+def test_a_bracket_in_a_remote_path_is_no_pattern(tmp_path, monkeypatch):
+    monkeypatch.setattr(snapshot, "MAX_LOOSE_FILES", 1)
+    store = Store(f"memory://{tmp_path.name}/team[a]/store")
+    for name in "abc":
+        store.add([make_record(id=name)])
+    store.decide("exclude", ["a"], reason="odd", user="test")
+    assert ids(store) == ids(store) == ["b", "c"]
+
+
+@pytest.mark.full
+def test_one_relabel_of_200_000_runs_is_read_in_the_default_memory(store):
+    store.add(make_record(id=f"{number:032}", dimensions={"name": str(number % 500)}) for number in range(200_000))
+    Benchmarks(store).relabel(where="name=*", labels={"gpu": "H100"}, reason="mend", user="test")
+    assert sum(run.dimensions["gpu"] == "H100" for run in store.records()) == 200_000
 
 
 def test_old_segments_outlast_their_readers_and_no_longer(store, snapshotted, monkeypatch):
@@ -145,7 +249,7 @@ def test_old_segments_outlast_their_readers_and_no_longer(store, snapshotted, mo
         for _ in range(2):
             store.add([make_record()])
         assert len(ids(store)) == 7
-        assert reader.sql.execute("SELECT count(metrics) FROM history").fetchone() == (5,)
+        assert len(list(reader.records())) == 5
     monkeypatch.setattr(snapshot, "GRACE", timedelta(seconds=-5))
     for _ in range(2):
         store.add([make_record()])

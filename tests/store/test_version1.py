@@ -22,7 +22,8 @@ def old_store(tmp_path):
 
 
 def history(store):
-    return json.loads(msgspec.json.encode(list(store.records(Selection(with_excluded=True)))))
+    records = json.loads(msgspec.json.encode(list(store.records(Selection(with_excluded=True)))))
+    return [{key: value for key, value in record.items() if key != "dated_by"} for record in records]  # a later field
 
 
 def test_opens_whole(old_store):
@@ -36,3 +37,9 @@ def test_the_files_that_it_came_from_still_get_the_same_ids(old_store):
     tally = ingest(Scratch(FIXTURE / "scratch"), old_store)
     assert (tally.added, tally.unreadable) == (0, 0)
     assert tally.known == tally.read
+
+
+def test_a_reread_doubles_nothing_and_keeps_the_decisions(old_store):
+    before = [(run["id"], run.get("excluded")) for run in history(old_store)]
+    assert ingest(Scratch(FIXTURE / "scratch"), old_store, reread=True).added == 0
+    assert sorted(before, key=str) == sorted(((run["id"], run.get("excluded")) for run in history(old_store)), key=str)

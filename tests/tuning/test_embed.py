@@ -164,9 +164,9 @@ def test_a_kill_in_mid_write_leaves_the_original_whole(tmp_path, results):
 def test_the_command_loads_neither_onnx_nor_numpy_and_onnx_still_works_after(tmp_path, results):
     script = f"""
 import sys
-from benchtrail.cli import build_app
-arguments = ["tuning", "embed", "out.onnx", {str(model_file(tmp_path / "m.onnx"))!r}, "r.json"]
-build_app("tuning")(arguments, standalone_mode=False)
+from benchtrail.cli.tuning import tuning
+arguments = ["embed", "out.onnx", {str(model_file(tmp_path / "m.onnx"))!r}, "r.json"]
+tuning(arguments, standalone_mode=False)
 assert not {{"onnx", "onnxruntime", "numpy"}} & set(sys.modules)
 import onnx
 onnx.checker.check_model(model := onnx.load("out.onnx"))

@@ -6,7 +6,7 @@ from benchtrail.errors import BenchtrailError
 from benchtrail.ingest.pipeline import ingest
 from benchtrail.scratch import Scratch
 from benchtrail.store import Selection
-from benchtrail.web.offline import Contents, write_report
+from benchtrail.web.offline import write_report
 from benchtrail.web.privacy import Scrubber
 from tests.browser import browser_tab
 from tests.support import CORPUS, write
@@ -16,7 +16,7 @@ from tests.web.made_up import crash, dimensions_of, night, nights, text_of
 @pytest.fixture
 def report(store, tmp_path):
     def written(*where, **contents):
-        write_report(store, tmp_path / "report.html", Selection.parse(where), Contents(**contents))
+        write_report(store, tmp_path / "report.html", Selection.parse(where), **contents)
         return (tmp_path / "report.html").read_text()
 
     return written

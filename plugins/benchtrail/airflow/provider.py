@@ -21,6 +21,8 @@ _OPTIONS: dict[str, tuple[str | None, str, str]] = {
     "mappings": (None, "/etc/benchtrail/load_test.toml", "TOML files that describe your own results, one a line."),
     "files_per_task": ("20000", "5000", "How many new files one ingest task reads before a scan is split."),
     "page_dag": ("benchtrail_ingest", "my_ingest", "Who may read this DAG sees the page; who may trigger it decides."),
+    "context": (None, "driver=570.86", "KEY=VALUE labels that never start a new series, one a line."),
+    "memory_mb": ("512", "2048", "What a query of the history may use before it spills to disk."),
     "timezone": ("UTC", "Europe/Berlin", "The zone of times that state none."),
 }
 

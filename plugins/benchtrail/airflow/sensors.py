@@ -9,7 +9,7 @@ from airflow.sdk import BaseSensorOperator, Context
 from airflow.sdk.exceptions import AirflowFailException
 from airflow.triggers.base import BaseTrigger, TriggerEvent
 
-from benchtrail.airflow.settings import location, scratch_of
+from benchtrail.airflow.settings import scratch_of, store_of
 from benchtrail.errors import BenchtrailError
 
 _PLACES = ("scratch", "scratch_conn_id", "store", "store_conn_id", "subfolder", "pattern")
@@ -80,11 +80,10 @@ class NewResultsTrigger(BaseTrigger):
 
     def count(self) -> int:
         from benchtrail.ingest.shards import count_new_files
-        from benchtrail.store import Store
 
         root, root_conn_id, store, store_conn_id, subfolder, pattern = (self.places[name] for name in _PLACES)
         scratch = scratch_of(root, root_conn_id, subfolder, pattern)
-        return count_new_files(scratch, Store(location("store", store, store_conn_id)), self.quiet_seconds)
+        return count_new_files(scratch, store_of(store, store_conn_id), self.quiet_seconds)
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
         # Listing blocks, and all of Airflow's triggers share this event loop.

@@ -1,14 +1,16 @@
 """For each workload, the configuration with most throughput a GPU within limits, and the Pareto front."""
 
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from statistics import median
 
 from msgspec import Struct
 
+from benchtrail.analysis.groups import GroupedRuns, RunGroup, require_stated
 from benchtrail.analysis.limits import Limit
-from benchtrail.analysis.repeats import Gathered, Repeats, require_stated
 from benchtrail.model.record import Record
+from benchtrail.model.timelines import Timeline, trace
 from benchtrail.model.workloads import (
     LENGTHS,
     LOADS,
@@ -77,13 +79,13 @@ def best(
     """
     keys = workload_keys(("model", *LENGTHS), on, ignore)
     names = tuple(dict.fromkeys([*_NEEDED, *(limit.metric for limit in limits)]))
-    gathered = Gathered(records, names, apart=on, keep=NEWEST_RUNS)
-    require_stated(on, gathered.repeats)
-    workloads = {repeats: repeats.workload(keys) for repeats in gathered.repeats}
+    grouped = GroupedRuns(records, names, apart=on, keep=NEWEST_RUNS)
+    require_stated(on, grouped.groups)
+    trace(list(grouped.timelines.values()), grouped.unsuccessful, time.time())
+    workloads = {group: group.workload(keys) for group in grouped.groups}
     by_model: dict[object, list[tuple[Workload, list[Configuration]]]] = defaultdict(list)
-    for repeats, workload in sorted(workloads.items(), key=lambda item: workload_order(item[1], keys)):
-        failing = gathered.failing.get((repeats.benchmark, frozenset(repeats.dimensions.items())), 0)
-        configuration = _judge(repeats, names, limits, failing)
+    for group, workload in sorted(workloads.items(), key=lambda item: workload_order(item[1], keys)):
+        configuration = _judge(group, names, limits, grouped.timelines[group.key])
         if _SYSTEM not in configuration.metrics and _PER_GPU not in configuration.metrics:
             continue
         contests = by_model[workload.get("model")]
@@ -105,26 +107,28 @@ def pareto_front(points: Sequence[tuple[float, float]]) -> list[int]:
     return front
 
 
-def _judge(repeats: Repeats, names: Sequence[str], limits: Sequence[Limit], failing: int) -> Configuration:
-    version, gpus = repeats.versions[-1], gpu_count(repeats.settings)
-    metrics = {name: median(values) for name in names if (values := repeats.values(name, version))}
+def _judge(group: RunGroup, names: Sequence[str], limits: Sequence[Limit], timeline: Timeline) -> Configuration:
+    version, gpus = group.versions[-1], gpu_count(group.settings)
+    metrics = {name: median(values) for name in names if (values := group.values(name, version))}
     if gpus and _SYSTEM in metrics:
         metrics.setdefault(_PER_GPU, metrics[_SYSTEM] / gpus)
     if metrics.get("tpot_mean_ms"):
         metrics.setdefault(_POOLED_DECODE, 1000 / metrics["tpot_mean_ms"])
     if metrics.get("latency_mean_ms") and "output_tokens_mean" in metrics:
         metrics.setdefault(_POOLED_PER_USER, 1000 * metrics["output_tokens_mean"] / metrics["latency_mean_ms"])
-    runs = repeats.versions.count(version)
+    runs = group.versions.count(version)
     rejected = [
         f"{limit.metric} is {metrics[limit.metric]:.6g}" if limit.metric in metrics else f"{limit.metric} not measured"
         for limit in limits
         if not limit.allows(metrics.get(limit.metric))
     ]
-    if failing >= min(runs, 2):
+    if failing := len(timeline.streak()):
         rejected.append(f"its newest {failing} runs failed" if failing > 1 else "its newest run failed")
-    load = plain(repeats.workload(LOADS))
+    elif often := timeline.frequent_failures():
+        rejected.append(f"it fails often: {len(often)} times of late")
+    load = plain(group.workload(LOADS))
     return Configuration(
-        repeats.title, repeats.benchmark, repeats.dimensions, load, version or None, runs, gpus, metrics, rejected
+        group.title, group.benchmark, group.dimensions, load, version or None, runs, gpus, metrics, rejected
     )
 
 

@@ -7,8 +7,9 @@ from functools import lru_cache
 import numpy as np
 from msgspec import Struct
 
-from benchtrail.analysis.noise import Noise, jitter, median, relative, wander
-from benchtrail.analysis.partition import MIN_RUNS, Floats, loss, partition
+from benchtrail.analysis.noise import Noise, jitter, long_run_noise, median, relative
+from benchtrail.analysis.partition import MIN_RUNS, loss, partition
+from benchtrail.model.columns import Floats
 
 MIN_SIZE = 0.01
 
@@ -49,7 +50,7 @@ def find_changes(
     noise = Noise.of(points)
     while cuts := partition(points / noise.scale, noise.cap, needed):
         # Noise that wanders is larger than neighbours show, and the fewer the cuts the more of it is seen.
-        scale = wander(points, cuts)
+        scale = long_run_noise(points, cuts)
         if scale < 1.1 * noise.scale:
             break
         noise = Noise(scale, noise.cap)

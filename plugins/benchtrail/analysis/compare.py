@@ -1,40 +1,37 @@
 """Compares two selections of runs, workload by workload."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from math import exp
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from math import exp, inf
 from statistics import median
 from typing import Literal
 
 from msgspec import Struct
 
-from benchtrail.analysis.limits import known_metric
+from benchtrail.analysis.groups import GroupedRuns, RunGroup, require_stated
 from benchtrail.analysis.pairing import Cause, Pairing, differences
 from benchtrail.analysis.ratios import Estimate
-from benchtrail.analysis.repeats import Gathered, Repeats, SeriesKey, require_stated
 from benchtrail.errors import BenchtrailError
-from benchtrail.model.metrics import describe
-from benchtrail.model.record import Record, series_title
+from benchtrail.model.metrics import HEADLINES, TAILS, describe, known_metric
+from benchtrail.model.record import Record
+from benchtrail.model.series import SeriesKey, moment, series_key, series_title
+from benchtrail.model.text import first_few
+from benchtrail.model.timelines import Timeline, trace
 from benchtrail.model.workloads import LENGTHS, LOADS, Workload, plain, workload_keys, workload_order
 
 LENGTH_TOLERANCE = 0.05
 
-# Of each family, the first that both partners measured.
-_HEADLINES = (
-    ("output_tokens_per_s", "total_tokens_per_s", "requests_per_s"),
-    ("ttft_p50_ms", "ttft_mean_ms"),
-    ("tpot_p50_ms", "tpot_mean_ms"),
-    ("latency_p50_ms", "latency_mean_ms"),
-)
-
 SideName = Literal["baseline", "candidate"]
+Verdict = Literal["pass", "fail", "inconclusive"]
+
+_FAILED = "crashed, hung, or lost over 1% of their requests"
 
 
 class Ratio(Struct, kw_only=True):
     metric: str
     better: Literal["higher", "lower"] | None
     ratio: float  # candidate / baseline
-    interval: tuple[float, float] | None  # 95%; None without two runs on each side
+    interval: tuple[float, float] | None  # 95%; None without repeats
 
     @property
     def worse_by(self) -> float:
@@ -66,7 +63,8 @@ class Side(Struct):
     benchmark: str
     dimensions: dict[str, str]
     workload: Workload
-    runs: int
+    runs: int  # complete ones
+    failed: int = 0  # runs of its series that did not complete
 
 
 class Pair(Struct):
@@ -74,6 +72,7 @@ class Pair(Struct):
     candidate: Side
     differences: dict[str, tuple[str | None, str | None]]  # settings, as (baseline, candidate)
     ratios: list[PairRatio]
+    moved: dict[str, tuple[float, float]] = {}  # measured lengths and loads that are not within the tolerance
 
 
 class Unpaired(Struct):
@@ -87,6 +86,9 @@ class Comparison(Struct):
     pairs: list[Pair]
     geometric_means: list[MeanRatio]  # one a metric, over the pairs that have it
     unpaired: list[Unpaired]
+    also_differs: dict[str, tuple[str, str]] = {}  # version, commit, GPU and dates, as (baseline, candidate)
+    verdict: Verdict | None = None  # under a threshold
+    reasons: list[str] = []  # for a verdict other than `pass`
 
     def past(self, threshold: float) -> list[tuple[Pair, PairRatio]]:
         """Return the ratios that are worse by more than a fraction."""
@@ -98,76 +100,98 @@ def compare(
     candidate: Iterable[Record],
     *,
     metrics: Sequence[str] = (),
+    also: Sequence[str] = (),
     on: Sequence[str] = (),
     ignore: Sequence[str] = (),
     tolerance: float = LENGTH_TOLERANCE,
 ) -> Comparison:
     """Pair the complete runs of two selections on their workload. Each is read once, oldest run first.
 
-    :param metrics: Default: a throughput, and the typical TTFT, TPOT and latency.
+    :param metrics: Default: a throughput, and the typical and the tail TTFT, TPOT and latency.
+    :param also: Metrics to add to those.
     :param on: Dimensions or context that partners must share as well.
     :param ignore: Parts of the workload that partners need not share.
     :param tolerance: The fraction by which the lengths of partners may differ.
     """
-    families = [(known_metric(name),) for name in dict.fromkeys(metrics)] or _HEADLINES
-    names = [name for family in families for name in family]
+    families: list[tuple[str, ...]] = [(known_metric(name),) for name in dict.fromkeys(metrics)]
+    families = families or [*HEADLINES.values(), *TAILS]
+    families += [(name,) for name in also if (name,) not in families]
+    names = list(dict.fromkeys(name for family in families for name in family))
     keys = workload_keys(("model", *LENGTHS, *LOADS), on, ignore)
-    before, after = _gather("baseline", baseline, names, on), _gather("candidate", candidate, names, on)
-    require_stated(on, before.repeats + after.repeats)
-    pairing = Pairing(before.repeats, after.repeats, keys, tolerance)
+    before, after = _grouped("baseline", baseline, names, on), _grouped("candidate", candidate, names, on)
+    require_stated(on, before.groups + after.groups)
+    pairing = Pairing(before.groups, after.groups, keys, tolerance)
 
-    def side(repeats: Repeats) -> Side:
-        workload = plain(pairing.workloads[repeats])
-        return Side(repeats.title, repeats.benchmark, repeats.dimensions, workload, len(repeats))
+    failed = _failures(before, after)
+
+    def side(name: SideName, group: RunGroup) -> Side:
+        workload = plain(pairing.workloads[group])
+        return Side(group.title, group.benchmark, group.dimensions, workload, len(group), failed[name][group.key])
 
     pairs, unpaired, estimates = [], [], defaultdict(list)
-    for old in before.repeats:
+    for old in before.groups:
         if (new := pairing.partners.get(old)) is None:
             cause, reason = pairing.explain(old)
-            if cause == "no partner" and _has_failed(old, after.failing, pairing.common_keys):
-                cause, reason = "failed", "the candidate's runs of it failed, or lost over 1% of their requests"
-            unpaired.append(Unpaired("baseline", side(old), cause, reason))
+            if cause == "no partner" and failed["candidate"][old.key]:
+                cause, reason = "failed", f"the candidate's runs of it {_FAILED}"
+            unpaired.append(Unpaired("baseline", side("baseline", old), cause, reason))
         elif found := _ratios(old, new, families):
-            pairs.append(Pair(side(old), side(new), differences(old, new), [ratio for ratio, _ in found]))
+            sides = side("baseline", old), side("candidate", new)
+            pairs.append(Pair(*sides, differences(old, new), [ratio for ratio, _ in found], pairing.moved(old, new)))
             for ratio, estimate in found:
                 estimates[ratio.metric].append(estimate)
         else:
             reason = f"it shares none of the metrics with {new.title}"
-            unpaired.append(Unpaired("baseline", side(old), "no common metric", reason))
-    for new in after.repeats:
+            unpaired.append(Unpaired("baseline", side("baseline", old), "no common metric", reason))
+    for new in after.groups:
         if new not in pairing.partners:
-            unpaired.append(Unpaired("candidate", side(new), *pairing.explain(new)))
-    unpaired += [*_never_complete("baseline", before), *_never_complete("candidate", after)]
+            unpaired.append(Unpaired("candidate", side("candidate", new), *pairing.explain(new)))
+    named = {series_key(lone.series.benchmark, lone.series.dimensions) for lone in unpaired if lone.cause == "failed"}
+    for name, grouped in zip(failed, (before, after), strict=True):
+        for key, count in failed[name].items():
+            if key not in grouped.timelines and (name == "baseline" or key not in named):
+                series = Side(series_title(key[0], dict(key[1])), key[0], dict(sorted(key[1])), {}, 0, count)
+                unpaired.append(Unpaired(name, series, "no complete run", f"its runs {_FAILED}"))
     pairs.sort(key=lambda pair: (workload_order(pair.baseline.workload, keys), pair.baseline.title))
-    return Comparison(pairs, [_mean(name, estimates[name]) for name in names if name in estimates], unpaired)
+    means = [_mean(name, estimates[name]) for name in names if name in estimates]
+    facts = zip(_facts(before).items(), _facts(after).values(), strict=True)
+    return Comparison(pairs, means, unpaired, {key: (old, new) for (key, old), new in facts if old != new})
 
 
-def _gather(name: SideName, records: Iterable[Record], metrics: Sequence[str], on: Sequence[str]) -> Gathered:
-    gathered = Gathered(records, metrics, apart=on)
-    if not gathered.runs:
+def _grouped(name: SideName, records: Iterable[Record], metrics: Sequence[str], on: Sequence[str]) -> GroupedRuns:
+    grouped = GroupedRuns(records, metrics, apart=on)
+    if not grouped.runs:
         raise BenchtrailError(f"the {name} selects no runs")
     # A candidate that only crashed is a result.
-    if not gathered.repeats and not (name == "candidate" and gathered.failing):
+    if not grouped.groups and not (name == "candidate" and grouped.unsuccessful):
         raise BenchtrailError(f"the {name} has no complete run that measured any of {', '.join(metrics)}")
-    return gathered
+    return grouped
 
 
-def _never_complete(name: SideName, gathered: Gathered) -> Iterator[Unpaired]:
-    # By name, since a crash prints few settings.
-    by_name = defaultdict(list)
-    for repeats in gathered.repeats:
-        by_name[repeats.benchmark, repeats.dimensions.get("name")].append(repeats.dimensions.items())
-    for (benchmark, settings), runs in gathered.failing.items():
-        dimensions = dict(sorted(settings))
-        if not any(settings <= others for others in by_name[benchmark, dimensions.get("name")]):
-            series = Side(series_title(benchmark, dimensions), benchmark, dimensions, {}, runs)
-            yield Unpaired(name, series, "no complete run", "its runs failed, or lost over 1% of their requests")
+def _failures(before: GroupedRuns, after: GroupedRuns) -> dict[SideName, Counter[SeriesKey]]:
+    """Count each side's failures by series. The work is over when it is compared, so an unfinished run has hung."""
+    timelines: dict[SeriesKey, Timeline] = {}
+    for key, own in (*before.timelines.items(), *after.timelines.items()):
+        both = timelines.setdefault(key, Timeline(own.benchmark, own.dimensions))
+        both.times = sorted(both.times + own.times)
+    owners = trace(list(timelines.values()), before.unsuccessful + after.unsuccessful, now=inf)
+    baseline, candidate = (
+        Counter(series_key(one.benchmark, one.dimensions) for run in side.unsuccessful for one in owners[run.id])
+        for side in (before, after)
+    )
+    return {"baseline": baseline, "candidate": candidate}
 
 
-def _ratios(old: Repeats, new: Repeats, families: Iterable[Sequence[str]]) -> list[tuple[PairRatio, Estimate]]:
+def _facts(side: GroupedRuns) -> dict[str, str]:
+    times = [time for one in side.timelines.values() for time in (one.times[0], one.times[-1])]
+    days = dict.fromkeys(f"{moment(pick(times)):%Y-%m-%d}" for pick in (min, max) if times)
+    return {key: first_few(list(values)) for key, values in side.noted.items()} | {"dates": " to ".join(days)}
+
+
+def _ratios(old: RunGroup, new: RunGroup, families: Iterable[Sequence[str]]) -> list[tuple[PairRatio, Estimate]]:
     if not set(old.ids).isdisjoint(new.ids):
         raise BenchtrailError(f"both selections hold the same runs of {old.title}: make them exclude each other")
-    found = []
+    found = {}
     for family in families:
         for metric in family:
             before, after = ([value for value in side.values(metric) if value > 0] for side in (old, new))
@@ -181,9 +205,9 @@ def _ratios(old: Repeats, new: Repeats, families: Iterable[Sequence[str]]) -> li
                     baseline=median(before),
                     candidate=median(after),
                 )
-                found.append((ratio, estimate))
+                found[metric] = ratio, estimate
                 break
-    return found
+    return list(found.values())
 
 
 def _mean(metric: str, estimates: Sequence[Estimate]) -> MeanRatio:
@@ -195,12 +219,3 @@ def _mean(metric: str, estimates: Sequence[Estimate]) -> MeanRatio:
 
 def _better(metric: str) -> Literal["higher", "lower"] | None:
     return known.better if (known := describe(metric)) else None
-
-
-def _has_failed(repeats: Repeats, failing: Iterable[SeriesKey], common_keys: set[str]) -> bool:
-    """A crash prints few settings, so it counts toward every series that has all its own."""
-    return any(
-        benchmark == repeats.benchmark
-        and all(repeats.dimensions.get(key) == text for key, text in dimensions if key in {"name", *common_keys})
-        for benchmark, dimensions in failing
-    )

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Iterable
-from difflib import get_close_matches
 from math import isfinite
 from typing import Literal, Self
 
 from msgspec import Struct
 
 from benchtrail.errors import BenchtrailError
-from benchtrail.model.metrics import DISTRIBUTIONS, SCALARS, describe
+from benchtrail.model.metrics import known_metric
+from benchtrail.model.selection import items
 
 _LIMIT = re.compile(r"\s*([\w.]+)\s*([<>]=)\s*(\d{1,18}\.?\d*|\.\d+)\s*", re.ASCII)
 
@@ -39,8 +39,8 @@ class Limit(Struct, frozen=True):
         return f"{self.metric}{self.operator}{self.bound:.15g}"
 
 
-def parse_limits(texts: Iterable[str] | None) -> tuple[Limit, ...]:
-    return tuple(map(Limit.parse, [texts] if isinstance(texts, str) else texts or ()))
+def parse_limits(texts: str | Iterable[str] | None) -> tuple[Limit, ...]:
+    return tuple(map(Limit.parse, items(texts)))
 
 
 def parse_percent(percent: str) -> float:
@@ -53,14 +53,3 @@ def parse_percent(percent: str) -> float:
     if 0 < value < 1 and "%" not in percent:
         raise BenchtrailError(f"{percent!r} may mean {value:g}% or {value * 100:g}%: write it with a % sign")
     return value / 100
-
-
-def known_metric(name: str) -> str:
-    """Return a name of the vocabulary. Refuse any other: misspelt, it would read as never measured."""
-    if describe(name):
-        return name
-    statistics = {"mean", "p50", "p99", *(found.replace(".", "_") for found in re.findall(r"p\d+(?:\.\d+)?", name))}
-    names = [*SCALARS, *(family.format(statistic) for family in DISTRIBUTIONS for statistic in statistics)]
-    nearest = get_close_matches(name.lower().replace("median", "p50").replace("avg", "mean"), names, cutoff=0.45)
-    hint = f"did you mean {', '.join(nearest)}?" if nearest else "names look like output_tokens_per_s or ttft_p99_ms"
-    raise BenchtrailError(f"{name!r} is no metric that benchtrail knows: {hint}")

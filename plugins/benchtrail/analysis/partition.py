@@ -1,11 +1,8 @@
 """The cheapest way to cut a series into level stretches, under a loss that a spike cannot dominate."""
 
-from typing import TypeAlias
-
 import numpy as np
-from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float64]
+from benchtrail.model.columns import Floats
 
 MIN_RUNS = 3  # of a level: fewer are a spike
 _GRID = 0.5  # between the levels tried, in units of noise

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from math import comb, exp, log, pow, sqrt
+from math import comb, exp, log, pi, pow, sqrt
 from statistics import NormalDist, fmean, median
 from typing import NamedTuple, Self
 
@@ -16,8 +16,13 @@ class Estimate(NamedTuple):
     @classmethod
     def of_medians(cls, baseline: Sequence[float], candidate: Sequence[float]) -> Self:
         """Values must be positive."""
-        repeated = min(len(baseline), len(candidate)) > 1
-        errors = (_error_of_log_median(baseline), _error_of_log_median(candidate)) if repeated else None
+        few, many = sorted((baseline, candidate), key=len)
+        errors: tuple[tuple[float, int], ...] | None = None
+        if len(few) > 1:
+            errors = _error_of_log_median(baseline), _error_of_log_median(candidate)
+        elif len(many) > 2:  # A single run is taken to be as noisy as one of the other side's.
+            variance, df = _error_of_log_median(many)
+            errors = ((variance * (1 + len(many) * 2 / pi), df),)
         return cls(log(median(candidate)) - log(median(baseline)), errors)
 
     @classmethod

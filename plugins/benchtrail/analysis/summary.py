@@ -9,11 +9,13 @@ from math import nan
 
 from msgspec import Struct
 
-from benchtrail.analysis.limits import known_metric
 from benchtrail.analysis.mergeable import without_nan
 from benchtrail.analysis.stats import percentile
 from benchtrail.errors import BenchtrailError
+from benchtrail.model.metrics import known_metric
 from benchtrail.model.record import Record
+from benchtrail.model.series import SeriesKey, series_key, series_title
+from benchtrail.model.text import natural
 
 DEFAULT_METRICS = ("output_tokens_per_s", "requests_per_s", "ttft_p99_ms", "tpot_mean_ms", "latency_mean_ms")
 # Each gives the first day of the period that holds a UTC date.
@@ -109,11 +111,11 @@ def summarize(
     metrics = list(map(known_metric, dict.fromkeys(metrics))) or DEFAULT_METRICS
     unseen, last = set(by), None
     for start, runs in groupby(records, lambda record: PERIODS[period](record.time.date()) if period else None):
-        groups: dict[tuple[str, frozenset[tuple[str, str]]], _Group] = defaultdict(_Group)
+        groups: dict[SeriesKey, _Group] = defaultdict(_Group)
         for last in runs:
-            key = ("", frozenset(_settings(last, by))) if by else (last.benchmark, frozenset(last.dimensions.items()))
+            key = series_key("", dict(_settings(last, by))) if by else series_key(last.benchmark, last.dimensions)
             groups[key].add(last, metrics)
-        for benchmark, settings in sorted(groups, key=lambda key: (key[0], sorted(map(_natural, key[1])))):
+        for benchmark, settings in sorted(groups, key=lambda key: natural(series_title(key[0], dict(key[1])))):
             unseen.difference_update(dict(settings))
             yield groups[benchmark, settings].summary(start, benchmark or None, dict(sorted(settings)), metrics)
     if unseen and last:
@@ -125,12 +127,6 @@ def _settings(record: Record, keys: Iterable[str]) -> Iterator[tuple[str, str]]:
     for key in keys:
         if text := record.benchmark if key == "benchmark" else record.dimensions.get(key) or record.context.get(key):
             yield key, text
-
-
-def _natural(setting: tuple[str, str]) -> tuple[bool, str, int, str]:
-    """Names first, and a concurrency of 8 before one of 16."""
-    key, text = setting
-    return key != "name", key, len(text) if text.isdigit() else 0, text
 
 
 def _tokens(measured: dict[str, float], total: str, mean: str, rate: str) -> float:

@@ -1,53 +1,80 @@
-"""The `benchtrail` command. Exit 0 is success, 1 a verdict, 2 bad usage or input."""
+"""The `benchtrail` command. Exit 1 is a verdict and nothing else: a refusal or a crash exits 2."""
 
 import os
+import signal
 import sys
 from importlib import import_module
 
-import typer
+import click
 
 from benchtrail.errors import BenchtrailError
 
-# Command: "module:name" of its function, or of its Typer group.
+# Command: its module.
 COMMANDS = {
-    "parse": "reading:parse",
-    "ingest": "reading:ingest",
-    "export": "export:export",
-    "verify": "verify:verify",
-    "check": "check:check",
-    "accept": "check:accept",
-    "exclude": "decisions:exclude",
-    "relabel": "decisions:relabel",
-    "decisions": "decisions:decisions",
-    "undo": "decisions:undo",
-    "summary": "summary:summary",
-    "compare": "comparing:compare",
-    "best": "comparing:best",
-    "report": "report:report",
-    "tuning": "tuning:tuning",
-    "onnx-bench": "onnx_bench:onnx_bench",
+    "parse": "reading",
+    "ingest": "reading",
+    "export": "history",
+    "summary": "history",
+    "report": "history",
+    "verify": "history",
+    "check": "check",
+    "accept": "check",
+    "exclude": "check",
+    "relabel": "check",
+    "decisions": "check",
+    "undo": "check",
+    "compare": "comparing",
+    "best": "comparing",
+    "tuning": "tuning",
+    "onnx-bench": "onnx_bench",
 }
 
 
-def build_app(wanted: str | None = None) -> typer.Typer:
-    """Load only the command that is wanted, if it is one: start-up is most of the time of a small job."""
-    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-    app.callback(help="A trustworthy history of inference benchmarks.")(lambda: None)
-    for name in [wanted] if wanted in COMMANDS else COMMANDS:
-        module, _, attribute = COMMANDS[name].partition(":")
-        command = getattr(import_module(f"{__name__}.{module}"), attribute)
-        if isinstance(command, typer.Typer):
-            app.add_typer(command, name=name)
-        else:
-            app.command(name)(command)
-    return app
+class _Commands(click.Group):
+    """Loads only the command that is wanted: start-up is most of the time of a small job."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = getattr(import_module(f"{__name__}.{COMMANDS[cmd_name]}"), cmd_name.replace("-", "_"))
+        return command
 
 
-def main() -> None:
+def run(group: click.Group, name: str) -> None:
+    """Run a command, and exit as the shell expects. click's own `main` would exit 1 on Ctrl-C or a closed pipe."""
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is signal.SIG_DFL:  # An exit unwinds, and so removes drafts and temporary folders.
+            signal.signal(number, lambda received, _: sys.exit(128 + received))
     try:
-        build_app(sys.argv[1] if len(sys.argv) > 1 else None)(prog_name="benchtrail")
+        try:
+            with group.make_context(name, sys.argv[1:]) as context:
+                group.invoke(context)
+        finally:
+            sys.stdout.flush()
+        sys.exit(0)
+    except click.exceptions.Exit as done:
+        sys.exit(done.exit_code)
+    except click.ClickException as error:
+        error.show()
+        sys.exit(2)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # `| head` has seen enough.
+        sys.exit(128 + signal.SIGPIPE)
     except (BenchtrailError, OSError) as error:
         print(f"benchtrail: {error}", file=sys.stderr)
         sys.exit(2)
+    except (KeyboardInterrupt, Exception) as error:
+        cause = error.__cause__ or error.__context__ or error  # DuckDB wraps what interrupts a query.
+        if isinstance(cause, SystemExit):
+            sys.exit(cause.code)
+        if isinstance(error, KeyboardInterrupt) or isinstance(cause, KeyboardInterrupt):
+            sys.exit(128 + signal.SIGINT)
+        sys.excepthook(type(error), error, error.__traceback__)
+        sys.exit(2)
+
+
+def main() -> None:
+    run(_Commands(help="A trustworthy history of inference benchmarks."), "benchtrail")

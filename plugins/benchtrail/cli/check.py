@@ -1,41 +1,47 @@
-"""`benchtrail check` and `benchtrail accept`."""
+"""`benchtrail check`, and the commands that decide. Those print the decision's id."""
 
-from typing import Annotated
+import sys
+from collections.abc import Sequence
+from typing import Any
 
-from typer import Argument, Exit, Option
+import click
 
-from benchtrail.cli.decisions import Reason, User, user_or_login
-from benchtrail.cli.options import AsJson, Since, StoreUrl, Until, Where
-from benchtrail.cli.terminal import harmless, print_json, print_table, say
-from benchtrail.errors import BenchtrailError
-from benchtrail.gate import check as gate
+from benchtrail.api import Benchmarks
+from benchtrail.cli import terminal
+from benchtrail.cli.terminal import print_json, print_table, say, show
+from benchtrail.gate.decisions import Chosen, describe
 from benchtrail.gate.findings import KINDS
 from benchtrail.gate.render import as_document, finding_lines, headline
-from benchtrail.gate.verdicts import Rules
-from benchtrail.store import Selection, Store
+from benchtrail.model.text import counted
 
-Limits = Annotated[
-    list[str] | None, Option("--limit", help="A hard limit on the newest run, as in 'ttft_p99_ms<=200'. Repeatable.")
-]
-MinChange = Annotated[str, Option(metavar="PERCENT", help="Smaller changes are left to add up.")]
+_limits = click.option(
+    "--limit", "limits", multiple=True, help="A hard limit on the newest run, as in 'ttft_p99_ms<=200'. Repeatable."
+)
+_min_change = click.option(
+    "--min-change",
+    default="1%",
+    metavar="PERCENT",
+    help="Ignore smaller changes until they add up to this. Default: 1%.",
+)
+_reason = click.option("--reason", required=True, help="Why. It is kept with the decision.")
+_user = click.option("--user", help="Who decides. Default: BENCHTRAIL_USER, or your login name.")
+_runs = click.argument("ids", nargs=-1, metavar="[RUN]...")
+_dry_run = click.option("--dry-run", is_flag=True, help="Show which runs are meant; decide nothing.")
 
 
-def check(
-    store: StoreUrl,
-    where: Where = None,
-    since: Since = None,
-    until: Until = None,
-    limits: Limits = None,
-    min_change: MinChange = "1%",
-    show_all: Annotated[bool, Option("--all", help="List every series, and accepted findings too.")] = False,
-    as_json: AsJson = False,
-) -> None:
+@click.command()
+@terminal.selection_options
+@_limits
+@_min_change
+@click.option("--all", "show_all", is_flag=True, help="List every series, and accepted findings too.")
+@terminal.json_option
+def check(benchmarks: Benchmarks, show_all: bool, as_json: bool, **options: Any) -> None:
     """Say what got slower, since when and with what. Exit 1 while any finding is open."""
-    result = gate.check(Store(store), Selection.parse(where, since, until), Rules.parse(limits, min_change))
+    result = benchmarks.check(**options)
     if as_json:
         print_json(as_document(result))
     else:
-        if show_all and result.series:
+        if show_all:
             rows = [(series.verdict, f"{series.runs:,}", series.id, series.title) for series in result.series]
             print_table(["verdict", "runs", "id", "series"], rows)
         shown = [
@@ -44,36 +50,82 @@ def check(
             for finding in series.findings
             if show_all or not all(event.accepted for event in finding.events)
         ]
-        for line in finding_lines(sorted(shown, key=lambda pair: not pair[1].open)):
-            print(harmless(line))
+        show(finding_lines(sorted(shown, key=lambda pair: not pair[1].open)))
     say(headline(result))
     if any(result.open_findings()):
-        raise Exit(1)
+        sys.exit(1)
 
 
-def accept(
-    store: StoreUrl,
-    reason: Reason,
-    ids: Annotated[
-        list[str] | None,
-        Argument(metavar="[ID]...", help="As `check` prints them: of a series, or of a first bad run."),
-    ] = None,
-    where: Where = None,
-    since: Since = None,
-    until: Until = None,
-    kind: Annotated[str | None, Option(help=f"One of {', '.join(KINDS)}. Default: all that are open.")] = None,
-    limits: Limits = None,
-    min_change: MinChange = "1%",
-    user: User = None,
-) -> None:
-    """Close open findings as known. A further step opens them again."""
-    if not ids and not where:
-        raise BenchtrailError("say which findings: give the id of a series, or --where")
-    if kind and kind not in KINDS:
-        raise BenchtrailError(f"{kind!r} is no kind of finding: choose one of {', '.join(KINDS)}")
-    opened = Store(store)
-    result = gate.check(opened, Selection.parse(where, since, until), Rules.parse(limits, min_change))
-    for series, finding in gate.choose_findings(result, ids or (), kind):
-        decision = gate.accept(opened, series, finding, reason=reason, user=user_or_login(user))
+@click.command()
+@click.argument("ids", nargs=-1, metavar="[ID]...")
+@terminal.selection_options
+@_reason
+@click.option("--kind", help=f"One of {', '.join(KINDS)}. Default: all that are open.")
+@_limits
+@_min_change
+@_user
+def accept(benchmarks: Benchmarks, **options: Any) -> None:
+    """Close open findings as known, by the ids that `check` prints. A further step opens them again."""
+    for series, finding, decision in benchmarks.accept(**options):
         say(*finding_lines([(series, finding)]), f"Accepted. To take it back: benchtrail undo {decision.id}")
         print(decision.id)
+
+
+@click.command()
+@_runs
+@terminal.selection_options
+@_reason
+@_dry_run
+@_user
+def exclude(benchmarks: Benchmarks, **options: Any) -> None:
+    """Leave runs out of every check, statistic and export. Nothing is deleted."""
+    _tell("Excluded", benchmarks.exclude(**options))
+
+
+@click.command()
+@_runs
+@terminal.selection_options
+@_reason
+@click.option("--label", "labels", multiple=True, metavar="KEY=VALUE", help="A label to set. Repeatable.")
+@click.option("--remove", multiple=True, metavar="KEY", help="A label to remove. Repeatable.")
+@_dry_run
+@_user
+def relabel(benchmarks: Benchmarks, **options: Any) -> None:
+    """Set or remove labels of stored runs, to join series or to part them."""
+    _tell("Relabelled", benchmarks.relabel(**options))
+
+
+def _tell(done: str, chosen: Chosen) -> None:
+    if not chosen.decision:
+        print_table(["runs", "series"], [(f"{count:,}", title) for title, count in sorted(chosen.by_series.items())])
+        say("Dry run: nothing was decided.")
+        return
+    what = f"{counted(len(chosen.ids), 'run')} of {len(chosen.by_series):,} series"
+    say(f"{done} {what}. To take it back: benchtrail undo {chosen.decision.id}")
+    print(chosen.decision.id)
+
+
+@click.command()
+@terminal.store_option
+@terminal.json_option
+def decisions(benchmarks: Benchmarks, as_json: bool) -> None:
+    """List the decisions in force, oldest first."""
+    made = benchmarks.decisions()
+    if as_json:
+        print_json(made)
+    elif made:
+        rows = [(one.id, f"{one.time:%Y-%m-%d %H:%M}", one.user, describe(one), one.reason) for one in made]
+        print_table(["id", "time", "user", "decision", "reason"], rows)
+    else:
+        say("No decision is in force.")
+
+
+@click.command()
+@click.argument("ids", nargs=-1, required=True, metavar="DECISION...")
+@terminal.store_option
+@click.option("--reason", default="taken back", help="Why. It is kept with the decision.")
+@_user
+def undo(benchmarks: Benchmarks, ids: Sequence[str], reason: str, user: str | None) -> None:
+    """Take back an exclude, a relabel or an accept, by its id in `benchtrail decisions`."""
+    for decision in benchmarks.undo(ids, reason=reason, user=user):
+        say(f"Took back: {describe(decision)} ({decision.reason})")

@@ -1,106 +1,104 @@
 """`benchtrail parse` and `benchtrail ingest`."""
 
-from collections.abc import Iterable
-from itertools import chain
-from typing import Annotated
+import sys
+from collections.abc import Sequence
+from typing import Any
 
-from typer import Argument, Exit, Option
+import click
 
-from benchtrail.cli.options import AsJson, Format, Labels, Output
-from benchtrail.cli.terminal import emit, print_json, print_table, progress_bar, say
+from benchtrail.api import Benchmarks, preview
+from benchtrail.cli import terminal
+from benchtrail.cli.terminal import Command, print_json, print_table, progress_bar, say
 from benchtrail.errors import BenchtrailError
-from benchtrail.ingest import pipeline
-from benchtrail.ingest.parsing import parse_scratch, unless_all_damaged
+from benchtrail.exports import export, suffix_of
 from benchtrail.ingest.tally import Tally
-from benchtrail.model.labels import parse_labels
-from benchtrail.model.naming import Naming
-from benchtrail.model.record import Record, series_title
-from benchtrail.readers.registry import load_readers
+from benchtrail.ingest.workers import available_cores
 from benchtrail.scratch import Scratch
-from benchtrail.store import Store
-
-Root = Annotated[str | None, Option(help="Name series by their path below this folder. Default: PATH.")]
-Pattern = Annotated[str | None, Option(help="Read only files that match, such as '*.log'.")]
-PathPatterns = Annotated[
-    list[str] | None,
-    Option("--path-pattern", help="Take labels from paths, as in '{gpu}/{date}/{model}.log'. Repeatable."),
-]
-Mappings = Annotated[
-    list[str] | None,
-    Option("--mapping", metavar="FILE", help="A TOML file that describes your own JSON or CSV results. Repeatable."),
-]
-Timezone = Annotated[str, Option(help="The zone of times that state none.")]
-Strict = Annotated[bool, Option("--strict", help="Exit 1 if a file is unreadable.")]
 
 
+def _scan_options(command: Command) -> Command:
+    options = [
+        click.option("--root", help="Name series by their path below this folder. Default: PATH."),
+        click.option("--pattern", help="Read only files that match, such as '*.log'."),
+        click.option(
+            "--path-pattern",
+            "path_patterns",
+            multiple=True,
+            help="Take labels from paths, as in '{gpu}/{date}/{model}.log'. Repeatable.",
+        ),
+        terminal.label_option,
+        terminal.context_option,
+        click.option(
+            "--mapping", "mappings", multiple=True, help="A TOML file that describes your own JSON or CSV. Repeatable."
+        ),
+        click.option("--timezone", default="UTC", help="The zone of times that state none. Default: UTC."),
+        click.option(
+            "--processes", type=click.IntRange(1), default=available_cores, help="Default: one a core, up to 8."
+        ),
+        click.option("--strict", is_flag=True, help="Exit 1 if a file is unreadable."),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+@click.command()
+@click.argument("paths", nargs=-1, required=True, metavar="PATH...")
+@terminal.format_option
+@terminal.output_option
+@_scan_options
 def parse(
-    paths: Annotated[list[str], Argument(metavar="PATH...", help="Files or folders.")],
-    format: Format = "jsonl",
-    output: Output = None,
-    root: Root = None,
-    pattern: Pattern = None,
-    path_patterns: PathPatterns = None,
-    labels: Labels = None,
-    mappings: Mappings = None,
-    timezone: Timezone = "UTC",
-    strict: Strict = False,
+    paths: Sequence[str],
+    format: str,
+    output: str | None,
+    root: str | None,
+    pattern: str | None,
+    strict: bool,
+    **options: Any,
 ) -> None:
     """Turn benchmark output into records, in file order, with no store."""
-    naming, tally = _naming(path_patterns, labels, timezone), Tally()
+    suffix_of(format)  # It would otherwise be refused only after all is read.
     scans = [Scratch.at(path, root, pattern=pattern, never_scan=[output] if output else []) for path in paths]
-    readers = load_readers(mappings or ())
-    records = chain(*(parse_scratch(scan, tally, naming, readers) for scan in scans))
-    emit(records if strict else unless_all_damaged(records, tally), format, output)
-    say(*tally.lines())
-    if strict and tally.unreadable:
-        raise Exit(1)
+    with preview(*scans, **options) as found:
+        if not strict:
+            found.require_some()
+        export(found.records(), format, output or sys.stdout.buffer)
+    _account(found.tally, strict)
 
 
+@click.command()
+@click.argument("path")
+@click.option("--store", envvar="BENCHTRAIL_STORE", metavar="URL", help="The store: a folder or an fsspec URL.")
+@_scan_options
+@click.option("--reread", is_flag=True, help="Read unchanged files too, and store new readings.")
+@click.option("--dry-run", is_flag=True, help="Show how runs group into series; store nothing.")
+@terminal.json_option
 def ingest(
-    path: Annotated[str, Argument(help="The scratch directory, or a part of it.")],
-    store: Annotated[str | None, Option(envvar="BENCHTRAIL_STORE", help="A folder or an fsspec URL.")] = None,
-    root: Root = None,
-    pattern: Pattern = None,
-    path_patterns: PathPatterns = None,
-    labels: Labels = None,
-    mappings: Mappings = None,
-    timezone: Timezone = "UTC",
-    reread: Annotated[bool, Option("--reread", help="Read unchanged files too, and store new readings.")] = False,
-    dry_run: Annotated[bool, Option("--dry-run", help="Show how runs group into series; store nothing.")] = False,
-    strict: Strict = False,
-    as_json: AsJson = False,
+    path: str, store: str | None, reread: bool, dry_run: bool, strict: bool, as_json: bool, **options: Any
 ) -> None:
-    """Add the new runs of a scratch directory to a store."""
-    naming, readers = _naming(path_patterns, labels, timezone), load_readers(mappings or ())
-    scratch = Scratch.at(path, root, pattern=pattern, never_scan=[store] if store else [])
+    """Add the new runs of a scratch directory, or of a part of it, to a store."""
+    scratch = Scratch.at(path, options.pop("root"), pattern=options.pop("pattern"), never_scan=[store] if store else [])
     if dry_run:
-        tally = Tally()
-        _preview(parse_scratch(scratch, tally, naming, readers), as_json)
-        say(*tally.lines(), "Dry run: nothing was stored, or held against the store.")
+        with preview(scratch, **options) as found:
+            tally, rows = found.tally, found.series()
+        if as_json:
+            print_json([{"series": title, "runs": count, "first_file": first} for title, count, first in rows])
+        elif rows:
+            print_table(
+                ["runs", "series", "first file"], [(f"{count:,}", title, first) for title, count, first in rows]
+            )
+        tally.hints.append("Dry run: nothing was stored, or held against the store.")
     elif store:
         with progress_bar("Reading") as progress:
-            tally = pipeline.ingest(scratch, Store(store), naming, readers=readers, reread=reread, progress=progress)
+            tally = Benchmarks(store).ingest(scratch, reread=reread, progress=progress, **options)
         if as_json:
             print_json(tally)
-        say(*tally.lines())
     else:
         raise BenchtrailError("give --store, or --dry-run to look first")
+    _account(tally, strict)
+
+
+def _account(tally: Tally, strict: bool) -> None:
+    say(*tally.lines())
     if strict and tally.unreadable:
-        raise Exit(1)
-
-
-def _naming(path_patterns: list[str] | None, labels: list[str] | None, timezone: str) -> Naming:
-    naming = Naming(path_patterns or (), parse_labels(labels), timezone)
-    say(*(f"Dropped the label {key!r}: it looks like a secret." for key in naming.dropped_labels))
-    return naming
-
-
-def _preview(records: Iterable[Record], as_json: bool) -> None:
-    runs: dict[str, dict[str, str]] = {}
-    for record in records:
-        runs.setdefault(series_title(record.benchmark, record.dimensions), {})[record.id] = record.source.path
-    rows = [(title, len(paths), min(paths.values())) for title, paths in sorted(runs.items())]
-    if as_json:
-        print_json([{"series": title, "runs": count, "first_file": path} for title, count, path in rows])
-    elif rows:
-        print_table(["runs", "series", "first file"], [(f"{count:,}", title, path) for title, count, path in rows])
+        sys.exit(1)

@@ -1,24 +1,65 @@
-"""Data goes to stdout; messages and progress go to stderr."""
+"""What commands share: options, and printing. Data goes to stdout; messages and progress go to stderr."""
 
-import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import wraps
+from typing import Any
 
+import click
 import msgspec
 
-from benchtrail.exports import export, write_records
-from benchtrail.model.record import Record
+from benchtrail.api import Benchmarks
+from benchtrail.exports import FORMATS
+from benchtrail.model.selection import Selection
+from benchtrail.model.text import table, without_controls
+
+Command = Callable[..., None]
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+format_option = click.option("--format", "-f", default="jsonl", help=f"One of {', '.join(FORMATS)}. Default: jsonl.")
+output_option = click.option("--output", "-o", help="Write this file, whole, instead of stdout.")
+label_option = click.option(
+    "--label", "labels", multiple=True, metavar="KEY=VALUE", help="Added to every run. Repeatable."
+)
+context_option = click.option(
+    "--context", multiple=True, metavar="KEY=VALUE", help="A label that never starts a new series. Repeatable."
+)
+store_option = click.option(
+    "--store",
+    "benchmarks",
+    envvar="BENCHTRAIL_STORE",
+    required=True,
+    callback=lambda _context, _parameter, url: Benchmarks(url),
+    metavar="URL",
+    help="The store: a folder or an fsspec URL.",
+)
 
 
-def harmless(text: str) -> str:
-    """Names and errors come from logs, and must not be able to steer a terminal."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
+def selection_options(command: Command) -> Command:
+    """Add --store, and --where, --since and --until, which the command gets as one `where`."""
+
+    @store_option
+    @click.option(
+        "--where", multiple=True, help="KEY=VALUE, KEY!=VALUE or KEY>=NUMBER; * matches any text. Repeatable."
+    )
+    @click.option("--since", help="Runs from this UTC date or time, or from 30d, 12h or 4w ago.")
+    @click.option("--until", help="Runs through this UTC date, or before this time.")
+    @wraps(command)
+    def selecting(where: Sequence[str], since: str | None, until: str | None, **others: Any) -> None:
+        command(where=Selection.parse(where, since, until), **others)
+
+    return selecting
 
 
 def say(*lines: str) -> None:
     for line in lines:
-        print(harmless(line), file=sys.stderr)
+        print(without_controls(line), file=sys.stderr)
+
+
+def show(lines: Iterable[str]) -> None:
+    for line in lines:
+        print(without_controls(line))
 
 
 def print_json(value: object) -> None:
@@ -26,18 +67,7 @@ def print_json(value: object) -> None:
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """Print aligned columns, those of numbers to the right. No cell is ever cut or wrapped."""
-    cells = [list(header), *([harmless(cell) for cell in row] for row in rows)]
-    columns = list(zip(*cells, strict=True))
-    widths = [max(map(len, column)) for column in columns]
-    numeric = [all(re.fullmatch(r"[-+]?[\d.,]*[%x]?", cell) for cell in column[1:]) for column in columns]
-    for row in cells:
-        aligned = (c.rjust(w) if right else c.ljust(w) for c, w, right in zip(row, widths, numeric, strict=True))
-        print("  ".join(aligned).rstrip())
-
-
-def emit(records: Iterable[Record], format: str, output: str | None) -> int:
-    return export(records, format, output) if output else write_records(records, format, sys.stdout.buffer)
+    show(table(header, rows))
 
 
 @contextmanager

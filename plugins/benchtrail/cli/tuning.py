@@ -1,9 +1,9 @@
 """`benchtrail tuning`, which takes the arguments of ONNX Runtime's `offline_tuning`."""
 
-from typing import Annotated
+from collections.abc import Sequence
 
+import click
 import msgspec
-from typer import Argument, Option, Typer
 
 from benchtrail.cli.terminal import say
 from benchtrail.errors import BenchtrailError
@@ -13,35 +13,38 @@ from benchtrail.tuning.conflicts import reporting
 from benchtrail.tuning.groups import TUNABLEOP, Group
 from benchtrail.tuning.merging import POLICIES, Merge
 
-Inputs = Annotated[list[str], Argument(metavar="RESULTS...", help="Files of tuning results, or models that hold some.")]
-Policy = Annotated[
-    str | None,
-    Option(help=f"Which kernel wins a conflict: {', '.join(POLICIES)}. Default: first, and fastest for TunableOp."),
-]
-Conflicts = Annotated[str | None, Option(metavar="FILE", help="Also write every conflict here, as JSONL.")]
-Overwrite = Annotated[bool, Option("--force", "-f", help="Replace the output, whatever would be lost.")]
+_inputs = click.argument("inputs", nargs=-1, required=True, metavar="RESULTS...")
+_policy = click.option(
+    "--policy", help=f"Which kernel wins a conflict: {', '.join(POLICIES)}. Default: first, and fastest for TunableOp."
+)
+_conflicts = click.option("--conflicts", metavar="FILE", help="Also write every conflict here, as JSONL.")
+_overwrite = click.option("--force", "-f", is_flag=True, help="Replace the output, whatever would be lost.")
 
-tuning = Typer(no_args_is_help=True, help="Merge kernel tuning results, and keep them in ONNX models.")
+tuning = click.Group(help="Merge kernel tuning results, and keep them in ONNX models.")
 
 
 @tuning.command()
-def extract(model: str, output: str, force: Overwrite = False) -> None:
+@click.argument("model")
+@click.argument("output")
+@_overwrite
+def extract(model: str, output: str, force: bool) -> None:
     """Write the tuning results that a model holds to a JSON file."""
     if groups := results.extract(as_path(model), as_path(output), say, overwrite=force):
         _say_written(output, groups)
 
 
 @tuning.command()
+@click.argument("output")
+@click.argument("model")
+@_inputs
+@click.option("--force", "-f", is_flag=True, help="Replace the results that the model holds.")
+@click.option("--merge", "keep", is_flag=True, help="Merge with them; they count as the first input.")
+@_policy
+@_conflicts
 def embed(
-    output: Annotated[str, Argument(help="The model to write, which may be MODEL itself.")],
-    model: str,
-    inputs: Inputs,
-    force: Annotated[bool, Option("--force", "-f", help="Replace the results that the model holds.")] = False,
-    keep: Annotated[bool, Option("--merge", help="Merge with them; they count as the first input.")] = False,
-    policy: Policy = None,
-    conflicts: Conflicts = None,
+    output: str, model: str, inputs: Sequence[str], force: bool, keep: bool, policy: str | None, conflicts: str | None
 ) -> None:
-    """Merge ONNX Runtime's tuning results into a copy of a model."""
+    """Merge ONNX Runtime's tuning results into a copy of a model. OUTPUT may be MODEL itself."""
     if force and keep:
         raise BenchtrailError("give --force or --merge, not both")
     existing = "replace" if force else "merge" if keep else "error"
@@ -53,9 +56,12 @@ def embed(
 
 
 @tuning.command()
-def merge(
-    output: str, inputs: Inputs, force: Overwrite = False, policy: Policy = None, conflicts: Conflicts = None
-) -> None:
+@click.argument("output")
+@_inputs
+@_overwrite
+@_policy
+@_conflicts
+def merge(output: str, inputs: Sequence[str], force: bool, policy: str | None, conflicts: str | None) -> None:
     """Merge ONNX Runtime's JSON files, or PyTorch TunableOp's CSV files."""
     target, paths = as_path(output), [as_path(path) for path in inputs]
     with reporting(say, as_path(conflicts) if conflicts else None, [target, *paths]) as report:
@@ -67,8 +73,9 @@ def merge(
 
 
 @tuning.command()
-def pprint(path: Annotated[str, Argument(help="A file of tuning results, or a model.")]) -> None:
-    """Print tuning results for reading."""
+@click.argument("path")
+def pprint(path: str) -> None:
+    """Print a file of tuning results, or those in a model, for reading."""
     from pprint import pformat
 
     text = results.read_text(as_path(path))

@@ -1,8 +1,10 @@
 """Writes records in the formats that other systems read."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from importlib import import_module
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple, cast
 
 from benchtrail.errors import BenchtrailError
 from benchtrail.files import Location, as_path, publishing
@@ -27,16 +29,16 @@ FORMATS = {
 }
 
 
-class Counted:
-    """Counts records on their way through."""
+class Written(NamedTuple):
+    records: int
+    left_out: int = 0  # runs that are not complete, in a format with no place for a status
+    hint: str | None = None  # why there are none
 
-    def __init__(self, records: Iterable[Record]) -> None:
-        self._records, self.count = records, 0
-
-    def __iter__(self) -> Iterator[Record]:
-        for record in self._records:
-            self.count += 1
-            yield record
+    def lines(self, target: object = None) -> list[str]:
+        lines = [f"Exported {self.records:,} runs to {target}" if target else f"Exported {self.records:,} runs"]
+        if self.left_out:
+            lines.append(f"Left out {self.left_out:,} that are not complete: this format has no place for a status.")
+        return [*lines, self.hint] if self.hint else lines
 
 
 def _format(name: str) -> Format:
@@ -49,15 +51,26 @@ def suffix_of(format: str) -> str:
     return _format(format).suffix
 
 
-def write_records(records: Iterable[Record], format: str, file: BinaryIO) -> int:
-    """Stream records into an open file, and return how many were written."""
+def export(records: Iterable[Record], format: str, target: "Location | BinaryIO") -> Written:
     module, _, complete_only = _format(format)
-    written = Counted((record for record in records if record.status == "complete") if complete_only else records)
-    import_module(f"{__name__}.{module}").write(written, file)
-    return written.count
+    counts = Counter[bool]()
+
+    def wanted() -> Iterator[Record]:
+        for record in records:
+            counts[is_wanted := not complete_only or record.status == "complete"] += 1
+            if is_wanted:
+                yield record
+
+    with opened(target) as file:
+        import_module(f"{__name__}.{module}").write(wanted(), file)
+    return Written(counts[True], counts[False])
 
 
-def export(records: Iterable[Record], format: str, target: Location) -> int:
-    """Write a file that appears whole or not at all, and return how many records it holds."""
-    with publishing(as_path(target)) as draft, draft.open("wb") as file:
-        return write_records(records, format, file)
+@contextmanager
+def opened(target: "Location | BinaryIO") -> Iterator[BinaryIO]:
+    """Yield an open file itself, or for a path one that appears whole or not at all."""
+    if hasattr(target, "write"):
+        yield cast(BinaryIO, target)
+    else:
+        with publishing(as_path(target)) as draft, draft.open("wb") as file:
+            yield file

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import BinaryIO
 
 from benchtrail.exports.cells import figure_cells, text_cells
-from benchtrail.exports.flat import COLUMNS, FIGURES, notes_of, texts_of
+from benchtrail.model.flat import COLUMNS, FIGURES, notes_of, texts_of
 from benchtrail.model.record import Record
 
 

@@ -7,18 +7,14 @@ from typing import Literal, get_args
 
 from msgspec import Struct
 
-Verdict = Literal["failing", "regressed", "stale", "too few runs", "improved", "stable"]
-Kind = Literal["failing", "regression", "limit", "stale", "suspect", "workload"]
+from benchtrail.model.columns import RunRef
+
+Verdict = Literal["failing", "regressed", "stale", "suspect", "too few runs", "improved", "stable", "retired"]
+Kind = Literal["failing", "flaky", "regression", "limit", "stale", "suspect", "workload"]
 
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)  # worst first
 KINDS: tuple[Kind, ...] = get_args(Kind)
-GATING: tuple[Kind, ...] = ("failing", "regression", "limit", "stale")  # The others are shown, and fail nothing.
-
-
-class Run(Struct, frozen=True):
-    id: str
-    time: datetime
-    path: str
+GATING: tuple[Kind, ...] = ("failing", "flaky", "regression", "limit", "stale")  # The others fail nothing.
 
 
 class Shift(Struct, frozen=True):
@@ -50,10 +46,11 @@ class Acceptance(Struct, frozen=True):
 class Event(Struct, kw_only=True):
     """One thing that happened to a series, however many metrics show it."""
 
-    first: Run  # the first run that shows it: of a regression, the first bad run. Of a silence, the last one heard.
-    previous: Run | None = None  # the last good run
+    first: RunRef  # the first run that shows it: of a regression, the first bad run. Of a silence, the last one heard.
+    previous: RunRef | None = None  # the last good run
     shifts: list[Shift] = []  # the plainest first
     context: list[ContextChange] = []  # between `previous` and `first`
+    population: dict[str, str] = {}  # where the runs of a series are judged apart: which of them
     gradual: bool = False
     last_step: datetime | None = None  # of a creep that has taken several
     text: str = ""  # all of it, in a sentence
@@ -61,7 +58,7 @@ class Event(Struct, kw_only=True):
 
 
 class Finding(Struct, kw_only=True):
-    """A series and a kind. Only a regression can have several events: one for each step, oldest first."""
+    """A series and a kind. It has an event for each step by which it got worse, oldest first."""
 
     kind: Kind
     events: list[Event]
@@ -86,10 +83,11 @@ class SeriesVerdict(Struct, kw_only=True):
     benchmark: str
     dimensions: dict[str, str]
     verdict: Verdict
-    runs: int  # the complete runs of the present workload, which are the ones judged
-    newest: Run  # the newest complete run, if there is one
+    runs: int  # the complete runs that were judged, with those of series whose place it has taken
+    newest: RunRef  # the newest complete run, if there is one
     findings: list[Finding] = []
     changes: list[PastChange] = []  # oldest first
+    successor: str | None = None  # the id of the series that has taken its place
 
 
 class Check(Struct, kw_only=True):
@@ -103,19 +101,19 @@ class Check(Struct, kw_only=True):
         return ((series, finding) for series in self.series for finding in series.findings if finding.open)
 
 
-class Mark(Struct, frozen=True):
+class SeenEvents(Struct, frozen=True):
     """What was known of a finding when someone accepted it, or a task reported it."""
 
     firsts: tuple[datetime, ...]  # of its events
     through: datetime  # the newest run then
 
     @classmethod
-    def of(cls, series: SeriesVerdict, finding: Finding) -> "Mark":
+    def of(cls, series: SeriesVerdict, finding: Finding) -> "SeenEvents":
         firsts = tuple(event.first.time for event in finding.events)
         return cls(firsts, max(series.newest.time, *firsts))
 
     def covered(self, events: list[Event]) -> list[Event]:
-        """Return the events that this meant. Later runs can move the start of one, so each takes the nearest."""
+        """Return those of today's events that were seen then. Later runs can move a start, so the nearest counts."""
         others = [event for event in events if (event.last_step or event.first.time) <= self.through]
         meant = []
         for first in self.firsts[: len(others)]:

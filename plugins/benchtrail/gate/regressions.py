@@ -2,29 +2,38 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import msgspec
+import numpy as np
 
 from benchtrail.analysis.changes import Change, find_changes
+from benchtrail.analysis.noise import jitter, median, relative
 from benchtrail.analysis.partition import MIN_RUNS
-from benchtrail.analysis.series import RECENT_RUNS, Series, context_changes
-from benchtrail.analysis.sittings import by_sitting, sitting_starts
+from benchtrail.gate.events import context_changes, event_at, load_changes
 from benchtrail.gate.findings import Event, PastChange, Shift
-from benchtrail.model.metrics import describe
+from benchtrail.gate.populations import median_per_sitting, repeat_starts
+from benchtrail.model.columns import RECENT_RUNS, Floats, Series
+from benchtrail.model.metrics import headlines, worse_sign
+from benchtrail.model.workloads import WORKLOAD_KEYS
 
 # A gate looks at every metric again after every run, so it needs more evidence than one look at one metric.
 GATE_EVIDENCE = 12.0
-_SETTLED_RUNS = 5  # A better level that lasted less was luck, and losing it is no regression.
+_SETTLED_SITTINGS = 5  # A better level that lasted less was luck, and losing it is no regression.
 _ABRUPT = 8.0  # Noise can make one stair of a slope look like a step, but not this much.
-_FLATTERY = 3.0  # abruptness that chance alone explains
+_CHANCE_ABRUPTNESS = 3.0  # abruptness that chance alone explains
 _CLEARLY = 4  # standard errors
 _BETWEEN_SITTINGS = 0.05  # what sittings may differ by, until there are enough to learn it from
 _SLACK = 2  # runs by which two metrics may disagree on when one event began
 
-Outcome = Literal["regression", "recovered", "improvement"]
+# A fall of the newest runs is this large, and this many times the noise of the runs before.
+FALL, FALL_NOISES = 0.1, 6
+_COLLAPSE = 4 / 3  # the factor from which two such runs are enough
+_BASELINE_RUNS = 30
+
+Outcome = Literal["regression", "recovered", "improvement", "suspect"]
 
 
 @dataclass
@@ -41,57 +50,142 @@ class _Step:
         return self.last is not self.change
 
     @property
-    def blur(self) -> int:
+    def uncertainty(self) -> int:
         return self.last.latest - self.change.earliest
 
 
-def worse_sign(metric: str) -> int:
-    """Return 1 if more is worse, -1 if less is, and 0 for a metric that is not gated."""
-    better = (known := describe(metric)) and known.better
-    return {"lower": 1, "higher": -1}.get(better or "", 0)
-
-
-def past_changes(series: Series, min_size: float) -> list[PastChange]:
+def past_changes(series: Series, min_size: float) -> tuple[list[PastChange], list[Event]]:
+    """Return the changes of level, oldest first, and the falls that are too new to tell from a spike."""
     gated = {
         metric: values
         for metric, values in series.metrics.items()
         if worse_sign(metric) and not all(map(math.isnan, values[-RECENT_RUNS:]))
     }
-    if (starts := sitting_starts(series)) is not None:
+    if (starts := repeat_starts(series)) is not None:
         if len(starts) >= 2 * MIN_RUNS:
-            gated = {metric: by_sitting(values, starts) for metric, values in gated.items()}
+            gated = {metric: median_per_sitting(values, starts) for metric, values in gated.items()}
         else:
             min_size = max(min_size, _BETWEEN_SITTINGS)
-    steps = []
+    steps: list[_Step] = []
     for metric, values in gated.items():
         found = find_changes(values, min_size=min_size, min_evidence=GATE_EVIDENCE)
-        steps += _join_creep(_steps(metric, found, min_size))
-    changes = []
+        found = list(_with_short_recoveries(found, values, worse_sign(metric)))
+        steps += _join_creep(_steps(metric, found, series.sittings, min_size)) if found else ()
+        steps += _newest_fall(series, metric, values, found[-1].index if found else 0, min_size)
+    changes, suspects = [], []
     for group in _group(steps):
         # A regression has recovered once all of its metrics have. Until then it names those that have not.
         group = [step for step in group if step.outcome == "regression"] or group
-        changes.append(PastChange(group[0].outcome, _event(series, group)))
-    return sorted(changes, key=lambda change: change.event.first.time)
+        event, outcome = _event(series, group), group[0].outcome
+        if outcome != "improvement" and _bought_throughput(series, group[0].change.index, event):
+            continue
+        if outcome == "suspect":
+            suspects.append(event)
+        else:
+            changes.append(PastChange(outcome, event))
+    return sorted(changes, key=lambda change: change.event.first.time), suspects
 
 
-def _steps(metric: str, changes: list[Change], min_size: float) -> list[_Step]:
-    """Walk through the changes of a metric, closing each regression whose earlier level comes back."""
+def _with_short_recoveries(changes: list[Change], values: Floats, sign: int) -> Iterator[Change]:
+    """Three good runs close a regression. Once it is back the detector takes them for spikes, and misses the relapse."""
+    for change, end in zip(changes, [*(later.index for later in changes[1:]), len(values)], strict=False):
+        yield change
+        if sign * (size := change.after - change.before) <= 0:
+            continue
+        places = change.index + np.flatnonzero(np.isfinite(values[change.index : end]))
+        own = values[places]
+        if abs(size) < FALL_NOISES * jitter(relative(own)) * abs(change.after):
+            continue
+        is_good = np.r_[False, (own - change.before) / size < 1 / 4, False]
+        spells = np.flatnonzero(is_good[1:] != is_good[:-1]).reshape(-1, 2).tolist()
+        for start, stop in spells:
+            if stop - start >= MIN_RUNS <= start and stop < len(own):
+                yield _sharp(int(places[start]), change.after, change.before, change.errors[0])
+                if len(own) - stop >= MIN_RUNS:
+                    yield _sharp(int(places[stop]), change.before, change.after, change.errors[0])
+
+
+def _sharp(index: int, before: float, after: float, error: float) -> Change:
+    return Change(index, before, after, index, index, abruptness=2 * _ABRUPT, errors=(error, error))
+
+
+def _steps(metric: str, changes: list[Change], sittings: Sequence[int], min_size: float) -> list[_Step]:
+    """Walk through the changes of a metric, closing each regression whose earlier level comes back and holds."""
     sign = worse_sign(metric)
     steps: list[_Step] = []
-    for change in _without_luck(changes, sign, min_size):
+    passing: Change | None = None  # a gain that did not last: what follows is held against what went before it
+    for change, following in zip(changes, [*changes[1:], None], strict=True):
+        if passing:
+            is_back = not _excess(change, passing, min_size)
+            change = msgspec.structs.replace(
+                change, before=passing.before, errors=(passing.errors[0], change.errors[1])
+            )
+            passing = None
+            if is_back:
+                continue
         step = _Step(metric, "regression", change, change.before, change.after, change)
         if sign * (change.after - change.before) > 0:
             steps.append(step)
             continue
         standing = [old for old in steps if old.outcome == "regression"]
+        mended = [old for old in standing if _excess(change, old.change, min_size) != sign]
+        lasted = sittings[following.index - 1 if following else -1] - sittings[change.index] + 1
+        is_lost = following is not None and sign * (following.after - following.before) > 0
+        if mended and lasted < MIN_RUNS and (is_lost or not following):
+            passing = change
+            continue
+        for old in mended:
+            old.outcome = "recovered"
+        if is_lost and lasted < _SETTLED_SITTINGS:
+            passing = mended[0].change if mended else change
+            continue
         for old in standing:
-            if _excess(change, old.change, min_size) != sign:
-                old.outcome = "recovered"
-            elif sign * (old.after - change.after) > 0:
+            if old.outcome == "regression" and sign * (old.after - change.after) > 0:
                 old.after = change.after
         if not standing or _excess(change, standing[0].change, min_size) == -sign:
             steps.append(replace(step, outcome="improvement"))
     return steps
+
+
+def _newest_fall(series: Series, metric: str, values: Floats, since: int, min_size: float) -> Iterator[_Step]:
+    """A level takes three runs to show. Two are enough for a collapse, and it takes two to end one."""
+    places = since + np.flatnonzero(np.isfinite(values[since:]))[-_BASELINE_RUNS:]
+    sign, recent = worse_sign(metric), values[places]
+    if len(recent) <= MIN_RUNS:
+        return
+    level = median(recent[:-1] if len(recent) <= 2 * MIN_RUNS else recent[:-MIN_RUNS])
+    fallen = sign * (recent - level) > max(FALL, min_size) * abs(level)
+    if not fallen[-MIN_RUNS:].any():
+        return
+    # Noise is a ratio, and so is the fall: a throughput cannot lose more than all of it.
+    points = relative(np.append(recent, level))
+    harm = sign * (points[:-1] - points[-1])
+    end = int(np.flatnonzero(fallen)[-1]) + 1
+    first = end - int(np.append(fallen[end - 1 :: -1], False).argmin())
+    if first < MIN_RUNS:
+        return
+    noise = jitter(points[:first])
+    far = harm[first:end] > FALL_NOISES * noise
+    if not far[-1]:
+        return
+    first += int(far.argmax())
+    index, good = int(places[first]), {series.sittings[at] for at in places[end:].tolist()}
+    # Spikes seldom come in pairs, and still less often with an upgrade. Where they are common, two prove nothing.
+    bar = math.log1p(FALL) if _is_explained(series, index) else math.log(_COLLAPSE)
+    is_collapse = (harm[first:end] > bar).sum() > 1 >= (harm[:first] > bar).sum()
+    if len(good) < 2 if is_collapse else end == len(recent):
+        after = median(recent[first:end])
+        change = _sharp(index, level, after, noise)
+        yield _Step(metric, "regression" if is_collapse else "suspect", change, level, after, change)
+
+
+def _bought_throughput(series: Series, index: int, event: Event) -> bool:
+    """Under a heavier load each request takes longer, which is no regression if more gets done."""
+    is_other_load = load_changes(series, index) or any(change.key in WORKLOAD_KEYS for change in event.context)
+    if not is_other_load or not (metric := headlines(series.metrics).get("Throughput")):
+        return False
+    values = series.metrics[metric]
+    return median(values[index : index + MIN_RUNS]) > median(values[max(index - MIN_RUNS, 0) : index])
 
 
 def _excess(change: Change, earlier: Change, min_size: float) -> int:
@@ -100,20 +194,6 @@ def _excess(change: Change, earlier: Change, min_size: float) -> int:
     if abs(change.after - earlier.before) <= abs(earlier.before) * max(min_size, doubt):
         return 0
     return 1 if change.after > earlier.before else -1
-
-
-def _without_luck(changes: list[Change], sign: int, min_size: float) -> list[Change]:
-    """Leave out each short spell of good runs, so that what follows is held against what went before."""
-    kept: list[Change] = []
-    for change in changes:
-        gain = kept[-1] if kept and change.index - kept[-1].index < _SETTLED_RUNS else None
-        if gain and sign * (gain.after - gain.before) < 0 < sign * (change.after - change.before):
-            kept.pop()
-            if _excess(change, gain, min_size):
-                kept.append(msgspec.structs.replace(change, before=gain.before))
-        else:
-            kept.append(change)
-    return kept
 
 
 def _join_creep(steps: list[_Step]) -> list[_Step]:
@@ -126,8 +206,8 @@ def _join_creep(steps: list[_Step]) -> list[_Step]:
             flights.append([step])
     joined = []
     for flight in flights:
-        # Cuts go where noise makes a slope steepest, which flatters each stair a little.
-        if sum(step.change.abruptness for step in flight) < _FLATTERY * (len(flight) - 1):
+        # A slope is cut where noise made it steepest, so each stair looks a little more abrupt than it is.
+        if sum(step.change.abruptness for step in flight) < _CHANCE_ABRUPTNESS * (len(flight) - 1):
             joined.append(replace(flight[0], after=flight[-1].after, last=flight[-1].change))
         else:
             joined += flight
@@ -142,7 +222,7 @@ def _continues(earlier: _Step, later: _Step) -> bool:
 def _group(steps: list[_Step]) -> list[list[_Step]]:
     """Gather the steps that one event could explain. The first of each group says best when it happened."""
     groups: list[list[_Step]] = []
-    for step in sorted(steps, key=lambda step: (0, -step.blur) if step.is_creep else (1, step.blur)):
+    for step in sorted(steps, key=_precedence):
         fitting = [group for group in groups if _fits(step, group)]
         if fitting:
             min(fitting, key=lambda group: abs(group[0].change.index - step.change.index)).append(step)
@@ -151,13 +231,22 @@ def _group(steps: list[_Step]) -> list[list[_Step]]:
     return groups
 
 
+def _precedence(step: _Step) -> tuple[bool, bool, int]:
+    return step.outcome == "suspect", not step.is_creep, -step.uncertainty if step.is_creep else step.uncertainty
+
+
 def _fits(step: _Step, group: list[_Step]) -> bool:
     lead = group[0]
-    if (lead.outcome == "improvement") != (step.outcome == "improvement"):
+    outcomes = {lead.outcome, step.outcome}
+    if len(outcomes) > 1 and not outcomes <= {"regression", "recovered"} and outcomes != {"regression", "suspect"}:
         return False
     named = any(other.metric == step.metric for other in group)
     if not lead.is_creep:
-        return not named and _overlap(step, lead)
+        return (
+            not named
+            and _overlap(step, lead)
+            and (step.outcome != "suspect" or step.change.index <= lead.change.latest)
+        )
     # A sharp step amid a creep is an event of its own, unless its metric is among those that creep.
     belongs = named or step.is_creep or step.change.abruptness < _ABRUPT
     return belongs and any(_overlap(step, other) for other in group)
@@ -170,11 +259,11 @@ def _overlap(one: _Step, other: _Step) -> bool:
 def _event(series: Series, group: list[_Step]) -> Event:
     lead = group[0]
     if lead.is_creep:
-        event = series.event_at(min(step.change.index for step in group))
-        event.last_step = series.row(max(step.last.index for step in group)).run().time
+        event = event_at(series, min(step.change.index for step in group))
+        event.last_step = series.run(max(step.last.index for step in group)).time
     else:
-        event = series.event_at(_likeliest_start(series, lead.change))
-    event.gradual = lead.is_creep or sum(step.change.abruptness for step in group) < -_FLATTERY
+        event = event_at(series, _likeliest_start(series, lead.change))
+    event.gradual = lead.is_creep or sum(step.change.abruptness for step in group) < -_CHANCE_ABRUPTNESS
     by_metric: dict[str, list[_Step]] = {}
     for step in sorted(group, key=lambda step: step.change.index):
         by_metric.setdefault(step.metric, []).append(step)
@@ -196,10 +285,17 @@ def _likeliest_start(series: Series, change: Change) -> int:
     """Where noise leaves a choice of runs, take one at which something changed that otherwise stays put."""
     if change.earliest == change.latest:
         return change.index
-    around = range(max(change.earliest - 3, 1), min(change.latest + 4, len(series)))
-    keys = {index: [c.key for c in context_changes(series.row(index - 1), series.row(index))] for index in around}
-    often = Counter(key for changed in keys.values() for key in changed)
-    explained = [
-        index for index in range(change.earliest, change.latest + 1) if any(often[key] == 1 for key in keys[index])
-    ]
+    explained = _explained(series, change.earliest, change.latest)
     return min(explained, key=lambda index: abs(index - change.index), default=change.index)
+
+
+def _is_explained(series: Series, index: int) -> bool:
+    return bool(_explained(series, index, index))
+
+
+def _explained(series: Series, earliest: int, latest: int) -> list[int]:
+    """Return the runs at which something changed that otherwise stays put."""
+    around = range(max(earliest - 3, 1), min(latest + 4, len(series)))
+    keys = {at: [c.key for c in context_changes(series.settings(at - 1), series.settings(at))] for at in around}
+    often = Counter(key for changed in keys.values() for key in changed)
+    return [index for index in range(earliest, latest + 1) if any(often[key] == 1 for key in keys[index])]

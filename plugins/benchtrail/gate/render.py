@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from benchtrail.gate.findings import Check, Event, Finding, SeriesVerdict
+from benchtrail.model.text import counted
 
 _NOTIFICATION_CHARACTERS = 2500  # Slack takes 3,000 in a block, and a template adds its own.
 _LINE_CHARACTERS = 600
@@ -44,6 +45,7 @@ def _row(series: SeriesVerdict, finding: Finding, event: Event) -> dict[str, Any
         "first_bad": None if finding.kind == "stale" else event.first,
         "last_good": event.first if finding.kind == "stale" else event.previous,
         "context": event.context,
+        "population": event.population,
         "gradual": event.gradual,
         "accepted": event.accepted,
         "text": event.text,
@@ -53,7 +55,7 @@ def _row(series: SeriesVerdict, finding: Finding, event: Event) -> dict[str, Any
 def headline(result: Check) -> str:
     counts = ", ".join(f"{count:,} {verdict}" for verdict, count in result.counts().items() if count)
     still_open = sum(1 for _ in result.open_findings())
-    findings = f"{still_open or 'No'} open finding{'s' * (still_open != 1)}"
+    findings = counted(still_open, "open finding") if still_open else "No open findings"
     return f"{findings} in {len(result.series):,} series" + (f": {counts}" if counts else "")
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import msgspec
 
-from benchtrail.gate.findings import Check, Event, Finding, Mark, SeriesVerdict
+from benchtrail.gate.findings import Check, Event, Finding, SeenEvents, SeriesVerdict
 from benchtrail.model.record import make_id
 from benchtrail.store import Store
 from benchtrail.store.folder import Folder
@@ -14,7 +14,7 @@ class _Entry(msgspec.Struct):
     reporter: str
     series: str
     finding: str
-    mark: Mark
+    mark: SeenEvents
 
 
 def claim_new(store: Store, result: Check, gate: str, reporter: str) -> list[tuple[SeriesVerdict, Finding]]:
@@ -24,8 +24,8 @@ def claim_new(store: Store, result: Check, gate: str, reporter: str) -> list[tup
     """
     folder = Folder(store.path / "reported" / make_id(gate.encode()), ".json")
     earlier = defaultdict(list)
-    for _, content in sorted(folder.read(folder.names()).items()):
-        for entry in msgspec.json.decode(content, type=list[_Entry]):
+    for entries in folder.read_derived(folder.names(), list[_Entry]).values():
+        for entry in entries:
             earlier[entry.series, entry.finding].append(entry)
     claimed, entries = [], []
     for series, finding in result.open_findings():
@@ -36,7 +36,7 @@ def claim_new(store: Store, result: Check, gate: str, reporter: str) -> list[tup
         if own:
             claimed.append((series, msgspec.structs.replace(finding, events=[event for event, _ in own])))
         if any(first is None for _, first in own):
-            entries.append(_Entry(reporter, series.id, finding.name, Mark.of(series, finding)))
+            entries.append(_Entry(reporter, series.id, finding.name, SeenEvents.of(series, finding)))
     if entries:
         folder.publish(msgspec.json.encode(entries))
     return claimed

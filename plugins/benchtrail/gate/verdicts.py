@@ -1,9 +1,9 @@
 """Gives one series its verdict and its findings."""
 
 import math
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -11,32 +11,32 @@ from msgspec import Struct
 
 from benchtrail.analysis.changes import MIN_SIZE
 from benchtrail.analysis.limits import Limit, parse_limits, parse_percent
-from benchtrail.analysis.noise import jitter, median, relative
-from benchtrail.analysis.partition import MIN_RUNS, Floats
-from benchtrail.analysis.series import Series, event_between, moment, series_id
-from benchtrail.analysis.workload import LOAD_METRICS, present_workload
-from benchtrail.gate import wording
+from benchtrail.analysis.noise import jitter, relative
+from benchtrail.analysis.partition import MIN_RUNS
+from benchtrail.gate.events import context_changes, event_at, load_changes
 from benchtrail.gate.findings import (
     GATING,
     Acceptance,
     Event,
     Finding,
-    Mark,
     PastChange,
+    SeenEvents,
     SeriesVerdict,
     Shift,
     Verdict,
 )
-from benchtrail.gate.regressions import past_changes, plainest_first, worse_sign
-from benchtrail.model.record import series_title
+from benchtrail.gate.populations import load_classes, populations, without_reruns
+from benchtrail.gate.regressions import FALL, FALL_NOISES, past_changes
+from benchtrail.gate.wording import NEUTRAL, run_name, sentence, shifts_text
+from benchtrail.model.columns import RECENT_RUNS, RunRef, Series
+from benchtrail.model.metrics import worse_sign
+from benchtrail.model.record import Record
+from benchtrail.model.series import series_id, series_title
+from benchtrail.model.text import span
+from benchtrail.model.workloads import MEASURED_AS
 
-_COLLAPSE = 0.1
-_COLLAPSE_NOISES = 6
-_RECENT_RUNS = 30
 STALE_AFTER_RUNS = 5
-_STALE_AFTER_GAPS = 3
-_LEAST_SCHEDULE = timedelta(hours=12)  # Runs that span less are one sitting, with no promise of more.
-_NEUTRAL = ("first run", "the one before")
+_CAUSES = {"partial": "over 1% of requests failed", "incomplete": "it never finished"}
 
 
 class Rules(Struct, frozen=True):
@@ -44,153 +44,175 @@ class Rules(Struct, frozen=True):
     min_size: float = MIN_SIZE  # of a regression, as a fraction
 
     @classmethod
-    def parse(cls, limits: Iterable[str] | None, min_change: str) -> Self:
+    def parse(cls, limits: str | Iterable[str] | None, min_change: str) -> Self:
         return cls(parse_limits(limits), parse_percent(str(min_change)))
 
     def uses(self, metric: str) -> bool:
-        return bool(worse_sign(metric)) or metric in LOAD_METRICS or any(metric == lim.metric for lim in self.limits)
+        return bool(worse_sign(metric)) or metric in (*MEASURED_AS.values(), *(limit.metric for limit in self.limits))
 
 
 class Accepted(NamedTuple):
     finding: str  # its name
-    mark: Mark
+    seen: SeenEvents
     acceptance: Acceptance
 
 
-def judge(series: Series, rules: Rules, now: datetime, accepted: Iterable[Accepted] = ()) -> SeriesVerdict:
+def judge(series: Series, rules: Rules, now: datetime, accepted: Sequence[Accepted] = ()) -> SeriesVerdict:
     """Judge a series. `now` is the moment up to which it should have had runs."""
-    judged, workload = present_workload(series)
-    changes = past_changes(judged, rules.min_size)
-    for change in changes:
-        what = wording.shifts_text(change.event.shifts)
-        sides = [_NEUTRAL] if change.outcome == "improvement" else []
-        change.event.text = wording.sentence(change.event, what, *sides)
-    if workload:
-        workload.text = wording.sentence(workload, wording.shifts_text(workload.shifts), _NEUTRAL)
-    regressions = [change.event for change in changes if change.outcome == "regression"]
+    judged = without_reruns(series)
+    changes, suspects, parts = _changes(judged, rules)
     candidates = [
-        Finding(kind="failing", events=[*_failure(series)]),
-        Finding(kind="regression", events=regressions),
-        *(Finding(kind="limit", limit=str(limit), events=[*_breach(series, limit)]) for limit in rules.limits),
+        Finding(kind="failing", events=[*_failures(series)]),
+        Finding(kind="flaky", events=[*_flakiness(series)]),
+        Finding(kind="regression", events=[change.event for change in changes if change.outcome == "regression"]),
+        *(Finding(kind="limit", limit=str(one), events=[*_breaches(judged, one, accepted)]) for one in rules.limits),
         Finding(kind="stale", events=[*_silence(series, now)]),
-        Finding(
-            kind="suspect", events=[*_collapse(judged, changes)] if judged.packed[-1:] == series.packed[-1:] else []
-        ),
-        Finding(kind="workload", events=[workload] if workload else []),
+        Finding(kind="suspect", events=suspects),
+        Finding(kind="workload", events=[event for part in parts for event in _load_change(part)]),
     ]
     findings = [finding for finding in candidates if finding.events]
-    _settle(findings, list(accepted))
-    improved = bool(changes) and changes[-1].outcome == "improvement"
+    apply_acceptances(findings, accepted)
+    return listed(series, _verdict(judged, findings, changes), findings=findings, changes=changes)
+
+
+def listed(series: Series, verdict: Verdict, **more: object) -> SeriesVerdict:
+    timeline = series.timeline
     return SeriesVerdict(
-        id=series_id(series.benchmark, series.dimensions),
-        title=series_title(series.benchmark, series.dimensions),
-        benchmark=series.benchmark,
-        dimensions=series.dimensions,
-        verdict=_verdict(judged, findings, improved),
-        runs=len(judged),
-        newest=(series.row(-1) if series else series.setbacks[-1].row).run(),
-        findings=findings,
-        changes=changes,
+        id=series_id(timeline.benchmark, timeline.dimensions),
+        title=series_title(timeline.benchmark, timeline.dimensions),
+        benchmark=timeline.benchmark,
+        dimensions=timeline.dimensions,
+        verdict=verdict,
+        runs=len(series),
+        newest=series.run(-1) if series else RunRef.of((timeline.failures or timeline.under_way)[-1]),
+        **more,  # type: ignore[arg-type]
     )
 
 
-def _settle(findings: list[Finding], accepted: Sequence[Accepted]) -> None:
+def apply_acceptances(findings: list[Finding], accepted: Sequence[Accepted]) -> None:
     for finding in findings:
-        for name, mark, acceptance in accepted:
-            for event in mark.covered(finding.events) if name == finding.name else ():
+        for name, seen, acceptance in accepted:
+            for event in seen.covered(finding.events) if name == finding.name else ():
                 event.accepted = event.accepted or acceptance
         finding.open = finding.kind in GATING and not all(event.accepted for event in finding.events)
 
 
-def _verdict(series: Series, findings: list[Finding], improved: bool) -> Verdict:
-    # Accepting a slower level makes it the normal one. A crash or a silence stays what it is.
-    kinds = {finding.kind for finding in findings if finding.open or finding.kind in ("failing", "stale")}
-    if "failing" in kinds:
+def _verdict(series: Series, findings: list[Finding], changes: list[PastChange]) -> Verdict:
+    # Accepting a slower level makes it the normal one. A crash, a silence or a fall stays what it is.
+    kinds = {finding.kind for finding in findings if finding.open or finding.kind not in ("regression", "limit")}
+    if kinds & {"failing", "flaky"}:
         return "failing"
     if kinds & {"regression", "limit"}:
         return "regressed"
     if "stale" in kinds:
         return "stale"
+    if "suspect" in kinds:
+        return "suspect"
+    if not series and not series.timeline.under_way:
+        return "retired"  # crashes of no series, which have ceased
     gated = (values for metric, values in series.metrics.items() if worse_sign(metric))
     if not any(np.isfinite(values).sum() >= 2 * MIN_RUNS for values in gated):
         return "too few runs"
-    return "improved" if improved else "stable"
+    return "improved" if changes and changes[-1].outcome == "improvement" else "stable"
 
 
-def _failure(series: Series) -> Iterator[Event]:
-    # An incomplete run may be under way. If none ever finishes, the series goes stale.
-    if failures := [setback for setback in series.setbacks if setback.status != "incomplete"]:
-        event = event_between(series.row(-1) if series else None, failures[0].row)
-        event.context = [change for change in event.context if change.after is not None]  # A crash prints little.
-        runs = "the newest run" if len(failures) == 1 else f"the newest {len(failures)} runs"
-        cause = failures[-1].error or ("over 1% of requests failed" if failures[-1].status == "partial" else None)
-        event.text = wording.sentence(event, f"{runs} failed: {cause}" if cause else f"{runs} failed")
+def _changes(series: Series, rules: Rules) -> tuple[list[PastChange], list[Event], list[Series]]:
+    """Return the changes of level and the suspect falls of each population that still runs, and those."""
+    changes, suspects, parts = [], [], []
+    for label, part in populations(series) if series else ():
+        schedule = part.timeline.schedule or series.timeline.schedule
+        if schedule and series.times[-1] - part.times[-1] > schedule.overdue:
+            continue
+        own_changes, own_suspects = past_changes(part, rules.min_size)
+        for change in own_changes:
+            change.event.population = label
+            sides = [NEUTRAL] if change.outcome == "improvement" else []
+            change.event.text = sentence(change.event, shifts_text(change.event.shifts), *sides)
+        for event in own_suspects:
+            event.population = label
+            event.text = sentence(event, f"{shifts_text(event.shifts)}, not yet confirmed")
+        changes += own_changes
+        suspects += own_suspects
+        parts.append(part)
+    changes.sort(key=lambda change: change.event.first.time)
+    return changes, sorted(suspects, key=lambda event: event.first.time), parts
+
+
+def _load_change(series: Series) -> Iterator[Event]:
+    loads = load_classes(series)
+    first = next((at for at in range(len(loads) - 1, 0, -1) if loads[at - 1] != loads[-1]), 0)
+    if first and (shifts := load_changes(series, first)):
+        event = event_at(series, first)
+        event.shifts, event.context = shifts, event.context[len(shifts) :]
+        event.text = sentence(event, shifts_text(shifts), NEUTRAL)
         yield event
 
 
-def _breach(series: Series, limit: Limit) -> Iterator[Event]:
-    """A limit is for the series that measure its metric."""
+def _failure_event(series: Series, first: Record, what: str, newest: Record) -> Event:
+    event = Event(first=RunRef.of(first))
+    if before := bisect_right(series.timeline.times, first.time.timestamp()):
+        changes = context_changes(series.context(before - 1), first.context)
+        # A crash prints little, so what it leaves out has not changed.
+        event.previous, event.context = series.run(before - 1), [c for c in changes if c.after is not None]
+    cause = newest.error or _CAUSES.get(newest.status)
+    event.text = sentence(event, f"{what}: {cause}" if cause else what)
+    return event
+
+
+def _failures(series: Series) -> Iterator[Event]:
+    """A streak is one event, until far more of each run is lost than at its start."""
+    stages: list[list[Record]] = []
+    for run in series.timeline.streak():
+        if not stages or _share_lost(run) >= min(2 * _share_lost(stages[-1][0]) + 0.1, 1) > _share_lost(stages[-1][0]):
+            stages.append([])
+        stages[-1].append(run)
+    for runs in stages:
+        newest = "the newest " if runs is stages[-1] else ""
+        what = f"{newest}{len(runs)} runs failed" if len(runs) > 1 else f"{newest or 'a '}run failed"
+        yield _failure_event(series, runs[0], what, runs[-1])
+
+
+def _share_lost(run: Record) -> float:
+    failed = run.metrics.get("failed_requests", 0)
+    return failed / (failed + run.metrics.get("requests", 1) or 1) if run.status == "partial" else 1
+
+
+def _flakiness(series: Series) -> Iterator[Event]:
+    if failures := series.timeline.frequent_failures():
+        passed = len(series) - bisect_left(series.timeline.times, failures[0].time.timestamp())
+        what = f"{len(failures)} of the newest {len(failures) + passed} runs failed" if series else "it fails often"
+        yield _failure_event(series, failures[0], what, failures[-1])
+
+
+def _breaches(series: Series, limit: Limit, accepted: Sequence[Accepted]) -> Iterator[Event]:
+    """A limit is for the series that measure its metric. Far worse than when it was accepted is another event."""
     values = series.metrics.get(limit.metric)
     if values is None or np.isnan(values).all() or limit.allows(values[-1]):
         return
-    first = len(values) - 1
-    while first and not limit.allows(values[first - 1]):
-        first -= 1
-    event, newest = series.event_at(first), float(values[-1])
-    if math.isnan(newest):
-        event.text = wording.sentence(event, f"{limit} does not hold: not measured")
-    else:
-        event.shifts = [Shift.between(limit.metric, limit.bound, newest)]
-        event.text = wording.sentence(event, f"{limit} does not hold: {newest:,.10g}")
-    yield event
+    starts = [len(values) - 1]
+    while starts[0] and not limit.allows(values[starts[0] - 1]):
+        starts[0] -= 1
+    for through in sorted(seen.through.timestamp() for name, seen, _ in accepted if name == str(limit)):
+        if starts[-1] < (after := bisect_right(series.timeline.times, through)) < len(values):
+            known = values[:after][np.isfinite(values[:after])][-6 * RECENT_RUNS :]
+            noise = jitter(relative(known)) if len(known) > MIN_RUNS else 0
+            harm = (1 if limit.operator == "<=" else -1) * (values[after:] - values[after - 1])
+            worse = ~(harm <= min(max(FALL, FALL_NOISES * noise), 0.5) * abs(values[after - 1]))
+            if worse[-1] and not np.isnan(values[after - 1]):
+                starts.append(len(values) - int(np.append(worse[::-1], False).argmin()))
+    for start, end in zip(starts, [*starts[1:], len(values)], strict=True):
+        event, value = event_at(series, start), float(values[end - 1])
+        if not math.isnan(value):
+            event.shifts = [Shift.between(limit.metric, limit.bound, value)]
+        event.text = sentence(event, f"{limit} does not hold: {f'{value:,.10g}' if event.shifts else 'not measured'}")
+        yield event
 
 
 def _silence(series: Series, now: datetime) -> Iterator[Event]:
     # A series whose runs crash is failing, which says more.
-    if len(series) < STALE_AFTER_RUNS or any(setback.status != "incomplete" for setback in series.setbacks):
+    if len(series) < STALE_AFTER_RUNS or series.timeline.streak() or not (schedule := series.timeline.schedule):
         return
-    gaps = np.sort(np.diff(series.times[-10 * _RECENT_RUNS :]))
-    # One long break says nothing of the schedule.
-    if timedelta(microseconds=int(gaps[:-1].sum())) < _LEAST_SCHEDULE:
-        return
-    # The gap in which a typical moment falls: five repeats every night are a nightly series.
-    elapsed = np.cumsum(gaps[:-1])
-    usual = timedelta(microseconds=int(gaps[np.searchsorted(elapsed, elapsed[-1] / 2)]))
-    # A break that recurs, as a weekend does, is part of the schedule.
-    recurring = timedelta(microseconds=int(gaps[-1 - max(len(gaps) // 10, 1)]))
-    last = series.row(-1).run()
-    silence = now - last.time
-    if silence > max(_STALE_AFTER_GAPS * usual, recurring + usual):
-        text = f"no run for {wording.span(silence)}, where {wording.span(usual)} is usual"
-        yield Event(first=last, text=f"{text}; last run {wording.run_name(last)}")
-
-
-def _collapse(series: Series, changes: list[PastChange]) -> Iterator[Event]:
-    """The newest runs are far worse than those before, but as yet too few to tell a spike from a change."""
-    start = max(len(series) - _RECENT_RUNS, 0)
-    if changes:
-        since = changes[-1].event.last_step or changes[-1].event.first.time
-        start = max(start, bisect_left(series.times, since, key=lambda time: moment(int(time))))
-    collapses = [found for metric, values in series.metrics.items() if (found := _collapse_of(metric, values[start:]))]
-    if collapses:
-        event = series.event_at(len(series) - max(runs for _, runs in collapses))
-        event.shifts = plainest_first(shift for shift, _ in collapses)
-        event.text = wording.sentence(event, f"{wording.shifts_text(event.shifts)}, not yet confirmed")
-        yield event
-
-
-def _collapse_of(metric: str, values: Floats) -> tuple[Shift, int] | None:
-    """Return how far the metric has fallen, and for how many runs."""
-    sign, earlier = worse_sign(metric), values[:-1][np.isfinite(values[:-1])]
-    if not sign or len(earlier) < MIN_RUNS:
-        return None
-    level, newest = median(earlier), float(values[-1])
-    # NaN, which was not measured, is no worse.
-    if not sign * (newest - level) > _COLLAPSE * abs(level):
-        return None
-    # Noise is a ratio, and so is the fall: a throughput cannot lose more than all of it.
-    points = relative(np.append(earlier, newest))
-    fallen = sign * (points - median(points[:-1])) > _COLLAPSE_NOISES * jitter(points[:-1])
-    if not fallen[-1]:
-        return None
-    return Shift.between(metric, level, newest), int(fallen[::-1].argmin())
+    last = series.run(-1)
+    if (silence := (now - last.time).total_seconds()) > schedule.overdue:
+        text = f"no run for {span(silence)}, where {span(schedule.usual)} is usual; last run {run_name(last)}"
+        yield Event(first=last, text=text)

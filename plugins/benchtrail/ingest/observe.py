@@ -1,32 +1,81 @@
-"""Turns one listed file into observations: its runs, with ids, names and times."""
+"""Turns listed files into observations: their runs, with ids, names and times."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime, time, timedelta
 from typing import Literal
 
+import msgspec
 from msgspec import Struct
 
-from benchtrail.ingest.sweeps import mark_sweep_points
+from benchtrail.ingest.sweeps import SWEEP_KEYS, mark_sweep_points
 from benchtrail.model.naming import Naming, PathFacts
-from benchtrail.model.record import SCHEMA, Source, make_id
+from benchtrail.model.record import CLOCK_SLACK, SCHEMA, DatedBy, Source, make_id
 from benchtrail.readers.content import Reading, read_content
 from benchtrail.readers.core.run import Run
 from benchtrail.readers.registry import Readers
 from benchtrail.scratch import Entry, Scratch
-from benchtrail.store.observation import Observation, Unfinished
+from benchtrail.store.lines import Extent, Observation, to_line
 
 Outcome = Literal["read", "unchanged", "skipped", "unreadable"]
 
 _MIDNIGHT, _DAY = time(), timedelta(days=1)
 _STILL_WRITING_SECONDS = 60
 
+_decode = msgspec.json.Decoder(Observation).decode
+_encode = msgspec.json.Encoder().encode
 
-class Observed(Struct, gc=False):
+
+class Found(Struct, array_like=True, gc=False):
+    """An observation on its way to the store: encoded by the process that read it, with what is needed to place it."""
+
+    id: str
+    status: str
+    form: str
+    path: str
+    first_line: int  # which stays the same while its file grows
+    time: float
+    series: bytes  # benchmark and dimensions, as JSON
+    is_sweep_point: bool
+    job_of: str | None  # the name, for a numbered job that only its file's time dates
+    digest: str | None  # of its extent
+    line: bytes
+
+    @classmethod
+    def of(cls, run: Observation, first_line: int) -> "Found":
+        line = to_line(run)
+        return cls(
+            run.id,
+            run.status,
+            run.form,
+            run.source.path,
+            first_line,
+            run.time.timestamp(),
+            _encode((run.benchmark, run.dimensions)),
+            not SWEEP_KEYS.isdisjoint(run.dimensions),
+            run.dimensions.get("name", "") if run.dated_by == "mtime" and "occasion" in run.context else None,
+            run.extent.digest if run.extent else None,
+            line,
+        )
+
+    def observation(self) -> Observation:
+        return _decode(self.line)
+
+    def become(self, run: Observation) -> None:
+        new = Found.of(run, self.first_line)
+        self.id, self.time, self.series, self.line = new.id, new.time, new.series, new.line
+
+
+class FileState(Struct, array_like=True, frozen=True, gc=False):
+    signature: str
     outcome: Outcome
     reason: str | None = None
-    observations: list[Observation] = []
-    first_lines: list[int] = []  # where each run begins, which stays the same while its file grows
-    lasting: bool = True  # False if the same bytes may give another outcome next time
+    cacheable: bool = True  # False if the same file may give another outcome next time
+
+
+class FileResult(Struct, array_like=True, gc=False):
+    state: FileState
+    runs: list[Found] = []
+    crash: Found | None = None  # that names no benchmark
 
 
 def printable(path: str) -> str:
@@ -36,20 +85,17 @@ def printable(path: str) -> str:
 
 class Observer:
     def __init__(
-        self,
-        scratch: Scratch,
-        naming: Naming,
-        readers: Readers,
-        ingest_id: str | None = None,
-        dag_id: str | None = None,
+        self, scratch: Scratch, naming: Naming, readers: Readers, ingest_id: str | None, dag_id: str | None
     ) -> None:
         self._scratch, self._naming, self._readers = scratch, naming, readers
         self._ingest_id, self._dag_id = ingest_id, dag_id
+        self._root = make_id(printable(scratch.address).encode())[:8]
 
-    def observe(self, batch: Sequence[Entry]) -> list[Observed]:
+    def observe(self, batch: Sequence[Entry]) -> list[FileResult]:
         # One step at a time over the whole batch, which is a sixth faster than one file at a time.
         readings = [self._read(entry) for entry in batch]
-        return [self._observed(entry, reading) for entry, reading in zip(batch, readings, strict=True)]
+        now = datetime.now(UTC)
+        return [self._result(entry, reading, now) for entry, reading in zip(batch, readings, strict=True)]
 
     def _read(self, entry: Entry) -> Reading:
         if entry.skipped or entry.problem:
@@ -64,66 +110,72 @@ class Observer:
                 raise  # The object store is in trouble, not this file, and a retry of the task may mend it.
             return Reading(problem=error.strerror or str(error), lasting=False)
 
-    def _observed(self, entry: Entry, reading: Reading) -> Observed:
-        if (
-            reading.may_be_cut
-            and self._ingest_id
-            and datetime.now(UTC).timestamp() - entry.mtime < _STILL_WRITING_SECONDS
-        ):
+    def _result(self, entry: Entry, reading: Reading, now: datetime) -> FileResult:
+        if reading.may_be_cut and self._ingest_id and abs(now.timestamp() - entry.mtime) < _STILL_WRITING_SECONDS:
             reading.runs.pop()
             reading.problem = "its last row has no line end and may still be being written: a later scan will read it"
             reading.lasting = False
         outcome: Outcome = "skipped" if reading.skipped else "unreadable" if reading.problem else "read"
-        observed = Observed(outcome, reading.skipped or reading.problem, lasting=reading.lasting)
-        if not (runs := reading.runs):
-            return observed
+        state = FileState(entry.signature, outcome, reading.skipped or reading.problem, reading.lasting)
+        if not (runs := reading.runs or ([reading.crash] if reading.crash else [])):
+            return FileResult(state)
         if len(runs) > 1:
             runs.sort(key=lambda run: run.line)
             mark_sweep_points(runs)
         path = printable(entry.path)
-        facts = self._naming.facts(path)
+        facts, found = self._naming.facts(path), []
         for place, run in enumerate(runs):
-            observation = self._observation(run, place, path, entry.mtime, facts)
-            if run.unfinished:
-                observation.unfinished = Unfinished(run.first_line, reading.bytes_read, reading.digest)
-            observed.observations.append(observation)
-            observed.first_lines.append(run.first_line)
-        return observed
+            observation = self._observation(run, place, path, facts, *self._time(run, facts, entry.mtime, now))
+            if reading.digest and (run.unfinished or not run.full):
+                start = run.first_line if run.form == "console" else run.first_line or -place - 1
+                text = make_id(run.text)[:12]
+                observation.extent = Extent(start, reading.bytes_read, reading.digest, entry.mtime, self._root, text)
+            found.append(Found.of(observation, observation.extent.first_line if observation.extent else run.first_line))
+        return FileResult(state, found) if reading.runs else FileResult(state, crash=found[0])
 
-    def _observation(self, run: Run, place: int, path: str, mtime: float, facts: PathFacts) -> Observation:
+    def _observation(
+        self, run: Run, place: int, path: str, facts: PathFacts, time: datetime, dated_by: DatedBy
+    ) -> Observation:
         identity = run.text
         if not run.full:
             # A list in JSON has all its runs on one line.
             position = run.line if run.form == "console" else place
             identity += f"\0{path.removesuffix('.gz')}\0{position}".encode()
-        context = facts.context | run.context
+        context = facts.context | run.context | self._naming.context
         for key in run.dimensions.keys() & facts.dimensions.keys():
             if run.dimensions[key] != facts.dimensions[key]:
                 context[f"reported_{key}"] = run.dimensions[key]
-        if run.time and not 2000 <= run.time.year < 2200:
-            run.time = None  # a clock that was never set, or a placeholder
+        dimensions = run.dimensions | facts.dimensions
+        for key in self._naming.context:
+            dimensions.pop(key, None)
         return Observation(
             schema=SCHEMA,
             id=make_id(identity),
             benchmark=run.benchmark,
             status=run.status,
-            time=self._naming.utc(run.time) if run.time else self._unstated_time(facts.time, mtime),
-            dimensions=run.dimensions | facts.dimensions,
+            time=time,
+            dated_by=dated_by,
+            dimensions=dimensions,
             context=context,
             metrics=run.metrics,
             source=Source(path, run.line, self._ingest_id, self._dag_id),
             error=run.error,
             form=run.form,
             fingerprint=run.fingerprint,
-            dated_by="file" if run.time else "path" if facts.time else "mtime",
-            labels=tuple(self._naming.labels),
+            labels=self._naming.keys,
             path_labels=facts.path_labels,
         )
 
-    def _unstated_time(self, in_path: datetime | None, mtime: float) -> datetime:
-        written = datetime.fromtimestamp(int(mtime), UTC)
-        if not in_path:
-            return written
-        named = self._naming.utc(in_path)
-        # A path that gives only the day cannot say whether a crash came before or after that day's success.
-        return written if in_path.time() == _MIDNIGHT and named <= written < named + _DAY else named
+    def _time(self, run: Run, facts: PathFacts, mtime: float, now: datetime) -> tuple[datetime, DatedBy]:
+        """Take the first time that can be true. A run from the future would be the newest for as long."""
+        latest = now + CLOCK_SLACK
+        # Before 2000 it is a clock that was never set, or a placeholder.
+        if run.time and 2000 <= run.time.year <= now.year + 1 and (stated := self._naming.utc(run.time)) <= latest:
+            return stated, "file"
+        written = datetime.fromtimestamp(int(mtime), UTC) if 0 <= mtime <= latest.timestamp() else None
+        if facts.time and (named := self._naming.utc(facts.time)) <= latest:
+            # A path that gives only the day cannot say whether a crash came before or after that day's success.
+            if written and facts.time.time() == _MIDNIGHT and named <= written < named + _DAY:
+                return written, "path"
+            return named, "path"
+        return (written, "mtime") if written else (now.replace(microsecond=0), "ingest")

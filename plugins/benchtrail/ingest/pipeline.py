@@ -2,31 +2,27 @@
 
 import time
 from collections.abc import Callable, Sequence
-from datetime import UTC, datetime
 
 import msgspec
 
-from benchtrail.ingest.candidates import Candidate, candidates
-from benchtrail.ingest.growth import Growth
-from benchtrail.ingest.observe import Observer, printable
+from benchtrail.ingest.identity import Identities
+from benchtrail.ingest.observe import FileResult, FileState, Found, Observer, printable
 from benchtrail.ingest.reconcile import Reconciler
-from benchtrail.ingest.state import FileState, ScanState
+from benchtrail.ingest.state import ScanState
 from benchtrail.ingest.tally import Tally
 from benchtrail.ingest.workers import map_batches
-from benchtrail.model.naming import Naming
+from benchtrail.model.naming import Naming, without_extensions
 from benchtrail.readers.registry import Readers, default_readers
 from benchtrail.scratch import Entry, Scratch
 from benchtrail.store import Store
+from benchtrail.store.lookup import Lookup
 
 Progress = Callable[[int, int], None]  # files done, files to read
 
 # Bounds both memory and the work that a kill can cost.
 RUNS_PER_FILE = 25_000
 
-
-class _FileResult(msgspec.Struct, array_like=True, gc=False):
-    state: FileState
-    runs: list[Candidate]
+_decode = msgspec.msgpack.Decoder(list[FileResult]).decode
 
 
 def ingest(
@@ -38,11 +34,14 @@ def ingest(
     reread: bool = False,
     ingest_id: str | None = None,
     dag_id: str | None = None,
+    processes: int = 1,
     progress: Progress | None = None,
 ) -> Tally:
-    """Add the runs that the store lacks. Running it again, or twice at once, is harmless."""
-    began = time.monotonic()
-    naming, readers, tally = naming or Naming(), readers or default_readers(), Tally()
+    """Add the runs that the store lacks. Running it again, or twice at once, is harmless.
+
+    :param ingest_id: What the records name as their ingest. With none, no later scan is expected.
+    """
+    naming, readers, tally = naming or Naming(), readers or default_readers(), Tally(started=time.time())
     scratch.never_scan(store.path)
     entries = {printable(entry.path): entry for entry in scratch.entries()}
     state = ScanState(store, scratch.address, readers.signature)
@@ -51,29 +50,40 @@ def ingest(
     for path in gone:
         del state.files[path]
 
-    observer = Observer(scratch, naming, readers, ingest_id or f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}", dag_id)
-    reconciler = Reconciler(store, Growth(scratch, entries, gone), naming, reread, tally)
-    waiting: list[Candidate] = []
+    observer = Observer(scratch, naming, readers, ingest_id, dag_id)
+    batches = map_batches(
+        lambda batch: msgspec.msgpack.encode(observer.observe(batch)), _killed_by, changed, scratch.is_local, processes
+    )
+    waiting: list[Found] = []
+    crashes: list[Found] = []
     done = 0
-    decode = msgspec.msgpack.Decoder(list[_FileResult]).decode
-    for packed in map_batches(lambda batch: _read_batch(observer, batch), changed, scratch.is_local):
-        for result in decode(packed):
-            path = printable(changed[done].path)
-            tally.count_file(path, result.state.outcome, result.state.reason)
-            tally.bytes_read += changed[done].size
-            state.files[path] = result.state
-            waiting += result.runs
-            done += 1
-        if len(waiting) >= RUNS_PER_FILE:
-            reconciler.publish(waiting)
-            waiting = []
-        if progress:
-            progress(done, len(changed))
-    reconciler.publish(waiting)
+    with Lookup(store) as lookup:
+        reconciler = Reconciler(store, lookup, Identities(scratch, entries, gone, reread), naming, reread, tally)
+        for packed in batches:
+            for result in _decode(packed):
+                state.files[printable(changed[done].path)] = result.state
+                waiting += result.runs
+                crashes += [result.crash] if result.crash else []
+                done += 1
+            if len(waiting) >= RUNS_PER_FILE:
+                reconciler.publish(waiting)
+                waiting = []
+            if progress:
+                progress(done, len(changed))
+        reconciler.publish(waiting)
+        reconciler.publish(adopted := reconciler.adopt(_without_results_beside(crashes, state)))
+        reconciler.finish()
+    for crash in adopted:
+        state.files[crash.path] = FileState(entries[crash.path].signature, "read")
+    for entry in changed:
+        known = state.files[path := printable(entry.path)]
+        tally.count_file(path, known.outcome, known.reason)
+        tally.bytes_read += entry.size
     # Only now: a file must never count as read before its runs are safe.
     if changed or gone or not state.is_tidy:
         state.save()
-    tally.seconds = round(time.monotonic() - began, 3)
+    tally.suggest(readers_changed=state.readers_changed, is_named=bool(naming.keys or naming.has_patterns))
+    tally.seconds = round(time.time() - tally.started, 3)
     return tally
 
 
@@ -91,12 +101,14 @@ def _sort_out(entries: dict[str, Entry], state: ScanState, reread: bool, tally: 
     return changed
 
 
-def _read_batch(observer: Observer, batch: Sequence[Entry]) -> bytes:
-    results = []
-    for entry, observed in zip(batch, observer.observe(batch), strict=True):
-        results.append(
-            _FileResult(
-                FileState(entry.signature, observed.outcome, observed.reason, observed.lasting), candidates(observed)
-            )
-        )
-    return msgspec.msgpack.encode(results)
+def _killed_by(entry: Entry) -> bytes:
+    reason = "the process that read it was killed, as when memory runs out"
+    return msgspec.msgpack.encode([FileResult(FileState(entry.signature, "unreadable", reason, cacheable=False))])
+
+
+def _without_results_beside(crashes: Sequence[Found], state: ScanState) -> list[Found]:
+    """A traceback in chat.err is in place of nothing if chat.out has the run."""
+    if not crashes:
+        return []
+    read = {without_extensions(path) for path, known in state.files.items() if known.outcome == "read"}
+    return [crash for crash in crashes if without_extensions(crash.path) not in read]

@@ -1,103 +1,202 @@
 """Holds what a scan has read against what the store has, and publishes the difference."""
 
+import re
 from collections import defaultdict
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
 
-from benchtrail.ingest.candidates import Candidate
-from benchtrail.ingest.growth import Growth
-from benchtrail.ingest.revisions import revise
-from benchtrail.ingest.sweeps import KnownPoints
+import msgspec
+
+from benchtrail.ingest.identity import Identities
+from benchtrail.ingest.observe import Found
+from benchtrail.ingest.sweeps import SWEEP_KEYS, KnownPoints
 from benchtrail.ingest.tally import Tally
+from benchtrail.model.labels import place
 from benchtrail.model.naming import Naming
+from benchtrail.model.series import moment, series_key, varying
+from benchtrail.model.text import DAY, first_few, natural
 from benchtrail.store import Store
+from benchtrail.store.lines import Observation, to_line
+from benchtrail.store.lookup import Lookup, SeriesSeen
 
-if TYPE_CHECKING:
-    from benchtrail.store.lookup import Lookup
+_COPIED_WITHIN_SECONDS = 60
+_SPLINTERED_DAYS = 4
+
+_decode_series = msgspec.json.Decoder(tuple[str, dict[str, str]]).decode
 
 
+@dataclass
 class Reconciler:
-    def __init__(self, store: Store, growth: Growth, naming: Naming, reread: bool, tally: Tally) -> None:
-        self._store, self._growth, self._naming, self._reread, self._tally = store, growth, naming, reread, tally
-        self._points = KnownPoints()
-        self._forms: set[str] = set()
-        # For as long as the store holds nothing else: the files that this ingest has written, and their runs.
-        self._own_files: set[str | None] = set()
-        self._own_ids: set[str] = set()
+    store: Store
+    lookup: Lookup
+    identities: Identities
+    naming: Naming
+    reread: bool
+    tally: Tally
+    _points: KnownPoints | None = None
+    _forms: set[str] = field(default_factory=set)
+    # What this ingest has stored, which the lookup does not see.
+    _ids: set[str] = field(default_factory=set)
+    _batches: list[str] = field(default_factory=list)
+    _series: dict[bytes, SeriesSeen] = field(default_factory=dict)
 
-    def publish(self, found: Sequence[Candidate]) -> None:
+    def publish(self, found: Sequence[Found]) -> None:
         if not found:
             return
         self._forms.update(run.form for run in found)
-        if len(self._forms) == 1 and self._own_files.issuperset(self._store.record_files.names()):
-            # With no earlier readings and no twins to hold them against, a database need not even be loaded.
-            self._name_sweep_points(found, None)
-            runs = self._distinct([run for run in found if run.id not in self._own_ids], len(found))
-            self._own_files.add(self._write(list(runs.values()), []))
-            self._own_ids.update(runs)
-        else:
-            self._publish_beside_others(found)
+        self._name_sweep_points([run for run in found if run.is_sweep_point])
+        grown, refreshed = self.identities.resolve(found, self.lookup)
+        runs: dict[str, Found] = {}  # the first of each run's copies
+        for run in [*grown, *(_beside_twins_first(found) if len(self._forms) > 1 else found)]:
+            if run.id not in self._ids:
+                runs.setdefault(run.id, run)
+        known = self.lookup.known(runs)
+        new = [run for run in runs.values() if run.id not in known]
+        _order_copies_by_job(new)
+        revised = self._revise(
+            [run for run in runs.values() if run.id in known and (self.reread or run.is_sweep_point)]
+        )
+        # A racing writer may have stored the finished run without knowing of the one that it replaces.
+        lines = {run.id: to_line(run) for run in refreshed}
+        lines |= {run.id: run.line for run in [*(run for run in grown if run.id in known), *revised, *new]}
+        if lines:
+            self._batches.append(self.store.publish(self.store.record_files, b"".join(lines.values())))
+        self._ids.update(runs)
+        self.tally.revised += len(revised)
+        self.tally.known += len(found) - len(new) - len(revised)
+        for run in new:
+            self.tally.count_runs(run.status)
+            seen = self._series.get(run.series)
+            seen = seen or self._series.setdefault(run.series, SeriesSeen(*_decode_series(run.series)))
+            seen.complete += run.status == "complete"
+            seen.newest = max(seen.newest, run.time)
 
-    def _publish_beside_others(self, found: Sequence[Candidate]) -> None:
-        from benchtrail.store.lookup import Lookup
+    def adopt(self, crashes: Sequence[Found]) -> list[Found]:
+        """Return the crashes that name no benchmark but stand in the place of a known one, which they now name."""
+        by_name: dict[str | None, list[SeriesSeen]] = defaultdict(list)
+        for seen in sorted(self._all_series() if crashes else (), key=lambda seen: -seen.newest):
+            by_name[seen.dimensions.get("name")] += [seen] if seen.complete else []
+        adopted = []
+        for crash in crashes:
+            run = crash.observation()
+            namesakes = by_name[run.dimensions.get("name")] if run.dimensions else []
+            if known := next((seen for seen in namesakes if run.dimensions.items() <= seen.dimensions.items()), None):
+                run.benchmark = known.benchmark
+                crash.become(run)
+                adopted.append(crash)
+        return adopted
 
-        with self._store.observations() as database:
-            lookup = Lookup(database)
-            self._name_sweep_points(found, lookup)
-            grown = self._growth.settle(found, lookup)
-            runs = self._distinct(
-                [*grown, *(_beside_twins_first(found) if len(self._forms) > 1 else found)], len(found)
-            )
-            known = lookup.known(list(runs))
-            again = [run for run in runs.values() if run.id in known]
-            revised = self._revise([run for run in again if self._reread or run.is_sweep_point], lookup)
-            self._tally.revised += len(revised)
-            self._tally.known += len(again) - len(revised)
-            # A racing writer may have stored the finished run without knowing of the one that it replaces.
-            rewritten = {run.id: run for run in [*grown, *revised] if run.id in known}
-            batch = self._write([run for run in runs.values() if run.id not in known], list(rewritten.values()))
-            if batch and len(self._forms | lookup.forms()) > 1:
-                for status, count in lookup.new_twins(self._store.record_files, batch).items():
-                    self._tally.count_runs(status, -count)
-                    self._tally.known += count
+    def finish(self) -> None:
+        if not self._series:
+            return
+        if len(self._forms | self.lookup.forms()) > 1:
+            for status, count in self.lookup.new_twins(self._batches).items():
+                self.tally.count_runs(status, -count)
+                self.tally.known += count
+        self.tally.hints += self._splintered()
 
-    def _distinct(self, runs: Sequence[Candidate], read: int) -> dict[str, Candidate]:
-        """Keep the first of each run's copies."""
-        first: dict[str, Candidate] = {}
-        for run in runs:
-            first.setdefault(run.id, run)
-        self._tally.known += read - len(first)
-        return first
+    def _all_series(self) -> list[SeriesSeen]:
+        """Those of the store and of this ingest, with their labels placed as the history will place them."""
+        merged: dict[object, SeriesSeen] = {}
+        for seen in (*self.lookup.series, *self._series.values()):
+            dimensions = place(seen.dimensions)[0]
+            total = merged.setdefault(series_key(seen.benchmark, dimensions), SeriesSeen(seen.benchmark, dimensions))
+            total.complete += seen.complete
+            total.newest = max(total.newest, seen.newest)
+        return list(merged.values())
 
-    def _revise(self, runs: list[Candidate], lookup: "Lookup") -> list[Candidate]:
-        stored = lookup.readings([run.id for run in runs])
+    def _splintered(self) -> Iterator[str]:
+        """A figure or an id among the dimensions makes each night a series of its own."""
+        touched = {(seen.benchmark, seen.dimensions.get("name")) for seen in self._series.values()}
+        families = defaultdict(list)
+        for seen in self._all_series():
+            families[seen.benchmark, seen.dimensions.get("name")].append(seen)
+        for (benchmark, name), family in families.items():
+            single = [seen for seen in family if seen.complete == 1]
+            is_most = 2 * len(single) > sum(seen.complete for seen in family)
+            if (benchmark, name) in touched and is_most and len({s.newest // DAY for s in single}) >= _SPLINTERED_DAYS:
+                keys = first_few(sorted(varying([seen.dimensions for seen in single])))
+                yield (
+                    f"Most runs of {name or benchmark} each start a new series, as they differ in {keys}."
+                    " If that is no setting, give it as --context, and mend stored runs with `relabel --remove`."
+                )
+
+    def _name_sweep_points(self, points: Sequence[Found]) -> None:
+        for run in points:
+            self._points = self._points or KnownPoints((seen.benchmark, seen.dimensions) for seen in self.lookup.series)
+            self._points.join(observation := run.observation())
+            run.become(observation)
+
+    def _revise(self, runs: list[Found]) -> list[Found]:
+        stored = self.lookup.readings([run.id for run in runs])
         revised = []
         for run in runs:
-            if revision := revise(stored[run.id], run.observation(), self._naming, self._reread):
+            if revision := self._revision(stored[run.id], run.observation()):
                 run.become(revision)
                 revised.append(run)
         return revised
 
-    def _write(self, new: list[Candidate], rewritten: list[Candidate]) -> str | None:
-        if not new and not rewritten:
-            return None
-        batch = self._store.record_files.publish(b"".join([run.line for run in new + rewritten]))
-        for run in new:
-            self._tally.count_runs(run.status)
-        return batch
-
-    def _name_sweep_points(self, found: Sequence[Candidate], lookup: "Lookup | None") -> None:
-        points = [run for run in found if run.is_sweep_point]
-        if lookup and points:
-            self._points = KnownPoints(lookup.sweep_series())
-        for run in points:
-            self._points.join(observation := run.observation())
-            run.become(observation)
+    def _revision(self, old: Observation, new: Observation) -> Observation | None:
+        """Return the reading to store in the place of an old one, or None if that stands."""
+        points = {key: value for key, value in new.dimensions.items() if key in SWEEP_KEYS}
+        points = points if new.source.path == old.source.path else {}
+        points |= {key: value for key, value in old.dimensions.items() if key in SWEEP_KEYS}
+        replaces = tuple(dict.fromkeys(old.replaces + new.replaces))
+        # Without a reread only this can change: the second point in a file shows that the first was one.
+        revised = _reread(old, new, self.naming) if self.reread else old
+        dimensions = {key: value for key, value in revised.dimensions.items() if key not in SWEEP_KEYS} | points
+        revised = msgspec.structs.replace(revised, dimensions=dimensions, replaces=replaces, revision=old.revision + 1)
+        return revised if revised.record() != old.record() else None
 
 
-def _beside_twins_first(found: Sequence[Candidate]) -> list[Candidate]:
+def _reread(old: Observation, new: Observation, naming: Naming) -> Observation:
+    """A new reading keeps its first source, and the labels that this scan does not give anew."""
+    is_same_file = new.source.path == old.source.path
+    kept = old.labels
+    if not (is_same_file and naming.has_patterns):
+        for key in new.path_labels:
+            new.dimensions.pop(key, None)
+            new.context.pop(key, None)
+            if reported := new.context.pop(f"reported_{key}", None):
+                new.dimensions[key] = reported
+        kept += new.path_labels + old.path_labels
+        new.path_labels = tuple(key for key in old.path_labels if key not in new.labels)
+    for key in (key for key in kept if key not in new.labels):
+        if key in old.dimensions:
+            if new.dimensions.get(key, old.dimensions[key]) != old.dimensions[key]:
+                new.context[f"reported_{key}"] = new.dimensions[key]
+            new.dimensions[key] = old.dimensions[key]
+        elif key in old.context:
+            new.context.setdefault(key, old.context[key])
+    new.labels += tuple(key for key in old.labels if key not in new.labels)
+    # A copy has another path and another modification time.
+    if new.dated_by in ("mtime", "ingest") or (new.dated_by == "path" and not is_same_file):
+        new.time, new.dated_by = old.time, old.dated_by
+    new.source = old.source
+    new.extent = new.extent if is_same_file else old.extent
+    return new
+
+
+def _beside_twins_first(found: Sequence[Found]) -> list[Found]:
     """Of the copies of a report, only one that lies beside the run's other form can be paired with it."""
     forms = defaultdict(set)
     for run in found:
         forms[run.path.rpartition("/")[0]].add(run.form)
     return sorted(found, key=lambda run: len(forms[run.path.rpartition("/")[0]]) == 1)
+
+
+def _order_copies_by_job(found: Sequence[Found]) -> None:
+    """Files that were copied together have times in the order of the copying. Deal those out by job number."""
+    jobs = defaultdict(list)
+    for run in found:
+        if run.job_of is not None:
+            jobs[run.job_of, re.sub(r"\d+", "", run.path)].append(run)
+    for runs in jobs.values():
+        runs.sort(key=lambda run: run.time)
+        pauses = (at for at, (old, new) in enumerate(pairwise(runs), 1) if new.time - old.time > _COPIED_WITHIN_SECONDS)
+        for start, end in pairwise([0, *pauses, len(runs)]):
+            times = [run.time for run in runs[start:end]]
+            for run, time in zip(sorted(runs[start:end], key=lambda run: natural(run.path)), times, strict=True):
+                if run.time != time:
+                    run.become(msgspec.structs.replace(run.observation(), time=moment(time)))

@@ -19,8 +19,18 @@ _BATCH_FILES = 256
 _BATCH_BYTES = 8 << 20
 
 
-def map_batches(work: Callable[[Batch], Result], entries: Sequence[Entry], is_local: bool) -> Iterator[Result]:
-    """Yield the result for each batch of entries, in order."""
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 1  # Forking is safe on Linux.
+
+
+def map_batches(
+    work: Callable[[Batch], Result],
+    killed_by: Callable[[Entry], Result],
+    entries: Sequence[Entry],
+    is_local: bool,
+    processes: int,
+) -> Iterator[Result]:
+    """Yield the result for each batch of entries, in order. `killed_by` gives that of a file that kills its reader."""
     if not is_local:
         from concurrent.futures import ThreadPoolExecutor
 
@@ -28,9 +38,19 @@ def map_batches(work: Callable[[Batch], Result], entries: Sequence[Entry], is_lo
             yield from pool.map(work, _batches(entries, most=4))
         return
     batches = _batches(entries, _BATCH_FILES)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 1  # Forking is safe on Linux.
-    processes = min(cores, MAX_PROCESSES, len(batches))
-    yield from _forked(work, batches, processes) if processes > 1 else map(work, batches)
+    if processes < 2 or (len(batches) < 2 and sum(entry.size for entry in entries) < _BATCH_BYTES):
+        yield from map(work, batches)
+        return
+    while batches:
+        done = 0
+        for result in _forked(work, batches, min(processes, MAX_PROCESSES, len(batches))):
+            yield result
+            done += 1
+        fatal, batches = batches[done : done + 1], batches[done + 1 :]
+        if fatal and len(fatal[0]) == 1:
+            yield killed_by(fatal[0][0])
+        elif fatal:
+            batches = [*([entry] for entry in fatal[0]), *batches]
 
 
 def _batches(entries: Sequence[Entry], most: int) -> list[Batch]:
@@ -45,6 +65,7 @@ def _batches(entries: Sequence[Entry], most: int) -> list[Batch]:
 
 
 def _forked(work: Callable[[Batch], Result], batches: list[Batch], processes: int) -> Iterator[Result]:
+    """Stop short at the batch of a process that dies."""
     # Not multiprocessing: it refuses to start inside a Celery worker, and its pools outlive a killed parent.
     children: dict[int, BinaryIO] = {}
     try:
@@ -61,15 +82,17 @@ def _forked(work: Callable[[Batch], Result], batches: list[Batch], processes: in
             try:
                 result = pickle.load(pipes[number % processes])
             except (EOFError, pickle.UnpicklingError):
-                raise ChildProcessError("a process that was reading files was killed") from None
+                return
             if isinstance(result, Exception):
                 raise result
             yield result
     finally:
         for pid, pipe in children.items():
             pipe.close()
-            os.kill(pid, signal.SIGKILL)
-            os.waitpid(pid, 0)
+            with suppress(ChildProcessError, ProcessLookupError):  # Where SIGCHLD is ignored, children reap themselves.
+                if not os.waitpid(pid, os.WNOHANG)[0]:
+                    os.kill(pid, signal.SIGKILL)
+                    os.waitpid(pid, 0)
 
 
 def _serve(work: Callable[[Batch], Result], batches: list[Batch], descriptor: int, place: int) -> NoReturn:

@@ -7,10 +7,13 @@ The rule is applied whenever the history is read, so stored runs follow it too.
 import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
+from typing import TypeAlias
 
 from benchtrail.errors import BenchtrailError
 from benchtrail.model.path_tokens import split_path
 from benchtrail.model.redaction import redact
+
+Labels: TypeAlias = Mapping[str, object] | Iterable[str] | str | None
 
 # The dimensions that all readers share. No value makes one of these context.
 DIMENSIONS = (
@@ -61,7 +64,7 @@ def place(labels: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:
     return {key: value for key, value in labels.items() if key not in context}, context
 
 
-def parse_labels(pairs: Mapping[str, object] | Iterable[str] | str | None) -> dict[str, str]:
+def parse_labels(pairs: Labels) -> dict[str, str]:
     """Take labels as a mapping, as a list of KEY=VALUE, or as text with one a line."""
     if isinstance(pairs, Mapping):
         return {str(key): str(value) for key, value in pairs.items()}

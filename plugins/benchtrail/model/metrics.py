@@ -1,8 +1,11 @@
 """The vocabulary: one name is one quantity in one unit, whatever its producer called it."""
 
 import re
+from collections.abc import Container
 from functools import lru_cache
 from typing import Literal, NamedTuple
+
+from benchtrail.errors import BenchtrailError
 
 
 class Metric(NamedTuple):
@@ -92,6 +95,15 @@ DISTRIBUTIONS = {
     "request_ar_{}": Metric("", "the serving client's Request AR, whose formula is not published"),
 }
 
+# Of each family, a series is known by the first that it measures.
+HEADLINES = {
+    "Throughput": ("output_tokens_per_s", "total_tokens_per_s", "requests_per_s", "generation_tokens_per_s"),
+    "TTFT": ("ttft_p50_ms", "ttft_mean_ms"),
+    "TPOT": ("tpot_p50_ms", "tpot_mean_ms"),
+    "Latency": ("latency_p50_ms", "latency_mean_ms"),
+}
+TAILS = tuple(tuple(f"{family}_{rank}_ms" for rank in ("p99", "p95", "p90")) for family in ("ttft", "tpot", "latency"))
+
 _STATISTIC = re.compile(r"(?<=_)(?:mean|min|max|std|p\d+(?:_\d+)?)(?=_|$)")
 _STATISTIC_SPELLINGS = {
     **dict.fromkeys(("mean", "avg", "average"), "mean"),
@@ -129,3 +141,28 @@ def name_from_label(label: str) -> str:
     """Name a figure of unknown meaning, in a way that can never pass for a known one."""
     name = re.sub(r"[\W_]+", "_", label.lower().replace("/", " per ").replace("%", " percent ")).strip("_")
     return f"raw_{name}" if not name or describe(name) else name
+
+
+def known_metric(name: str) -> str:
+    """Return a name of the vocabulary. Refuse any other: misspelt, it would read as never measured."""
+    if describe(name):
+        return name
+    from difflib import get_close_matches
+
+    statistics = {"mean", "p50", "p99", *(found.replace(".", "_") for found in re.findall(r"p\d+(?:\.\d+)?", name))}
+    names = [*SCALARS, *(family.format(statistic) for family in DISTRIBUTIONS for statistic in statistics)]
+    nearest = get_close_matches(name.lower().replace("median", "p50").replace("avg", "mean"), names, cutoff=0.45)
+    hint = f"did you mean {', '.join(nearest)}?" if nearest else "names look like output_tokens_per_s or ttft_p99_ms"
+    raise BenchtrailError(f"{name!r} is no metric that benchtrail knows: {hint}")
+
+
+def worse_sign(name: str) -> int:
+    """Return 1 if more is worse, -1 if less is, and 0 for a metric that is never judged."""
+    better = (known := describe(name)) and known.better
+    return {"lower": 1, "higher": -1}.get(better or "", 0)
+
+
+def headlines(measured: Container[str]) -> dict[str, str]:
+    """Return {family: metric}."""
+    found = {family: [name for name in names if name in measured] for family, names in HEADLINES.items()}
+    return {family: names[0] for family, names in found.items() if names}

@@ -1,19 +1,20 @@
 """What a file's path and the user's settings say about its runs."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from datetime import UTC, datetime, tzinfo
 
 from msgspec import Struct
 
 from benchtrail.errors import BenchtrailError
-from benchtrail.model.labels import place
+from benchtrail.model.labels import Labels, parse_labels, place
 from benchtrail.model.path_tokens import split_path
-from benchtrail.model.redaction import is_secret_label, redact
+from benchtrail.model.redaction import is_secret_label
 
 UNNAMED = "(root)"
 
 _EXTENSIONS = {"txt", "log", "out", "err", "stdout", "stderr", "md", "json", "jsonl", "ndjson", "csv", "tsv", "gz"}
+_ROTATED = re.compile(r"\.(log|out|err|txt|jsonl?|csv)(?:\.\d{1,3}|([-.]20\d\d-?\d\d-?\d\d[-\d]*))(?:\.gz)?$")
 
 
 class PathFacts(Struct, gc=False):
@@ -24,37 +25,52 @@ class PathFacts(Struct, gc=False):
 
 
 class Naming:
+    """:param context: Labels that are context, whatever the rule for labels says of their keys."""
+
     def __init__(
         self,
         path_patterns: Iterable[str] = (),
-        labels: Mapping[str, str] | None = None,
+        labels: Labels = None,
         timezone: str = "UTC",
+        context: Labels = None,
     ) -> None:
         self._patterns = [_compile(pattern) for pattern in path_patterns]
-        self.zone = _zone(timezone)
-        labels = {str(key): str(value) for key, value in (labels or {}).items()}
-        self.dropped_labels = [key for key in labels if is_secret_label(key, labels[key])]
-        self.labels = {key: redact(value) for key, value in labels.items() if not is_secret_label(key, value)}
-        self._dimensions, self._context = place(self.labels)
         self.has_patterns = bool(self._patterns)
+        self.zone = _zone(timezone)
+        given, forced = parse_labels(labels), parse_labels(context)
+        self.dropped_labels = [key for key, value in (given | forced).items() if is_secret_label(key, value)]
+        kept = {key: value for key, value in (given | forced).items() if key not in self.dropped_labels}
+        self.keys = tuple(kept)
+        self.context = {key: value for key, value in kept.items() if key in forced}
+        self._dimensions, self._context = place({key: value for key, value in kept.items() if key not in forced})
+        self._context |= self.context
+
+    def warnings(self) -> list[str]:
+        return [f"Dropped the label {key!r}: it looks like a secret." for key in self.dropped_labels]
 
     def facts(self, path: str) -> PathFacts:
-        occasion = split_path(_without_extensions(path))
+        occasion = split_path(without_extensions(_unrotated(path)))
         dimensions, context = {"name": occasion.name or UNNAMED}, occasion.context
         for pattern in self._patterns:
             if found := pattern.fullmatch(path) or pattern.fullmatch(path.removesuffix(".gz")):
                 dimensions, context = place({k: v for k, v in found.groupdict().items() if not is_secret_label(k, v)})
                 break
-        keys = tuple([key for key in (*dimensions, *context) if key not in self.labels])
+        keys = tuple([key for key in (*dimensions, *context) if key not in self.keys])
         return PathFacts(dimensions | self._dimensions, context | self._context, occasion.time, keys)
 
     def utc(self, time: datetime) -> datetime:
         return (time if time.tzinfo else time.replace(tzinfo=self.zone)).astimezone(UTC)
 
 
-def _without_extensions(path: str) -> str:
+def without_extensions(path: str) -> str:
     stem, _, extension = path.rpartition(".")
-    return _without_extensions(stem) if stem and extension.lower() in _EXTENSIONS else path
+    return without_extensions(stem) if stem and extension.lower() in _EXTENSIONS else path
+
+
+def _unrotated(path: str) -> str:
+    """logrotate turns chat.log into chat.log.1 or chat.log-20260602."""
+    found = _ROTATED.search(path)
+    return f"{path[: found.start()]}{found[2] or ''}.{found[1]}" if found else path
 
 
 def _compile(pattern: str) -> re.Pattern[str]:

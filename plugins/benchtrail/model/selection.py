@@ -1,87 +1,91 @@
-"""Which runs of the history a command works on."""
+"""Which runs of the history to work on: one grammar for options, forms, operators and Python."""
 
 import re
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
-from typing import Self
+from math import isfinite
+from typing import Self, TypeAlias
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from benchtrail.errors import BenchtrailError
 
-_COLUMNS = ("id", "benchmark", "status", "path", "ingest", "dag")
+# What every run has, besides its dimensions and context.
+FIELDS = ("id", "series", "benchmark", "status", "path", "ingest", "dag")
+
+_CONDITION = r"([^=!<>]+)(!=|<=|>=|[=<>])(.*)"
+# An item ends at a line's end, or at a comma before the next KEY=, unless its value is in quotes.
+_ITEM = r"""[^=<>\n]*[<>]?=?\s*(?:"[^"\n]*"|'[^'\n]*')[ \t]*(?=,|\n|$)|[^\s,](?:(?!,[^,=<>\n]+[=<>]|,\s*$)[^\n])*"""
+
+Where: TypeAlias = "Selection | str | Iterable[str] | None"
+
+
+def items(text: str | Iterable[str] | None) -> list[str]:
+    """Split conditions or limits, which may come as a list, one a line, or parted by commas."""
+    joined = text if isinstance(text, str) else "\n".join(text or ())
+    return [item.strip(" \t\r,") for item in re.findall(_ITEM, joined, re.MULTILINE)]
 
 
 class Condition(Struct, frozen=True):
     key: str
     value: str  # `*` stands for any text, and nothing for a key that is absent
-    negated: bool = False
+    operator: str = "="
+
+    def __str__(self) -> str:
+        return f"{self.key}{self.operator}{self.value}"
 
 
 class Selection(Struct, frozen=True):
-    """Conditions on different keys must all hold; of `=` conditions on one key, any."""
+    """All conditions must hold, except that `=` conditions on one key are alternatives."""
 
     where: tuple[Condition, ...] = ()
     since: datetime | None = None
     until: datetime | None = None  # exclusive
     with_excluded: bool = False
-    waived: frozenset[str] = frozenset()  # keys that a crash need not state
 
     @classmethod
-    def parse(cls, where: Iterable[str] | None = None, since: str | None = None, until: str | None = None) -> Self:
-        return cls(
-            tuple(map(_condition, [where] if isinstance(where, str) else where or ())),
-            _moment(since, end_of_day=False) if since else None,
-            _moment(until, end_of_day=True) if until else None,
+    def parse(cls, where: Where = None, since: str | None = None, until: str | None = None) -> "Selection":
+        """`since=` and `until=` may stand among the conditions too."""
+        selection = where if isinstance(where, Selection) else cls(tuple(map(_condition, items(where))))
+        times = {"since": since, "until": until}
+        times |= {one.key: one.value for one in selection.where if one.key in times and one.operator == "="}
+        return replace(
+            selection,
+            where=tuple(one for one in selection.where if one.key not in times or one.operator != "="),
+            since=_moment(times["since"], end_of_day=False) if times["since"] else selection.since,
+            until=_moment(times["until"], end_of_day=True) if times["until"] else selection.until,
         )
 
-    def with_crashes(self, against: "Selection | None" = None) -> Self:
-        """Select as well the crashes that never printed a setting asked for, and contradict none.
+    def having(self, key: str, *values: str) -> Self:
+        return replace(self, where=(*self.where, *(Condition(key, value) for value in values)))
 
-        :param against: The other side of a comparison. A crash must still state what tells the two apart.
-        """
-        keys = {condition.key for condition in self.where}.difference(_COLUMNS)
-        if against:
-            differing = {condition.key for condition in set(self.where) ^ set(against.where)}
-            keys -= differing & {condition.key for condition in against.where}
-        return replace(self, waived=frozenset(keys))
+    def narrowed(self, side: "Selection") -> Self:
+        """Add one side of a comparison. Its own conditions take the place of those that would widen it."""
+        keys = {one.key for one in side.where if one.operator == "="}
+        kept = (one for one in self.where if one.operator != "=" or one.key not in keys)
+        return replace(self, where=(*kept, *side.where), since=side.since or self.since, until=side.until or self.until)
 
-    def sql(self) -> tuple[str, list[object]]:
-        """Return a condition on the `history` view and its parameters. No user text enters the SQL."""
-        groups: dict[object, list[Condition]] = {}
-        for condition in self.where:
-            groups.setdefault(condition if condition.negated else condition.key, []).append(condition)
-        clauses = ["true" if self.with_excluded else "excluded IS NULL"]
-        parameters: list[object] = []
-        for group in groups.values():
-            tests = [_test(condition, parameters) for condition in group]
-            if (key := group[0].key) in self.waived:
-                # A partial run printed all its settings.
-                tests.append(f"status NOT IN ('complete', 'partial') AND {_test(Condition(key, ''), parameters)}")
-            clauses.append("(" + " OR ".join(tests) + ")")
-        for moment, operator in ((self.since, ">="), (self.until, "<")):
-            if moment:
-                clauses.append(f"time {operator} ?")
-                parameters.append(moment.astimezone(UTC).replace(tzinfo=None))
-        return " AND ".join(clauses), parameters
+    @property
+    def is_everything(self) -> bool:
+        return not (self.where or self.since or self.until)
 
 
-def _test(condition: Condition, parameters: list[object]) -> str:
-    if condition.key in _COLUMNS:
-        field = condition.key
-    else:
-        field = "json_extract_string(dimensions, ?), json_extract_string(context, ?)"
-        parameters += 2 * ["/" + condition.key.replace("~", "~0").replace("/", "~1")]
-    parameters.append(re.sub(r"([%_\\])", r"\\\1", condition.value).replace("*", "%"))
-    return f"coalesce({field}, '') {'NOT ' * condition.negated}LIKE ? ESCAPE '\\'"
+EVERYTHING = Selection()
 
 
 def _condition(text: str) -> Condition:
-    found = re.fullmatch(r"([^=!]+)(!?)=(.*)", text, re.DOTALL)
-    if not found:
-        raise BenchtrailError(f"{text!r} is no condition: write KEY=VALUE or KEY!=VALUE")
-    return Condition(found[1].strip(), found[3].strip(), bool(found[2]))
+    if not (found := re.fullmatch(_CONDITION, text)) or not found[1].strip():
+        raise BenchtrailError(f"{text!r} is no condition: write KEY=VALUE, KEY!=VALUE, or KEY>=NUMBER")
+    key, operator, value = found[1].strip(), found[2], re.sub(r"""^(["'])(.*)\1$""", r"\2", found[3].strip())
+    if operator[0] in "<>":
+        try:
+            is_number = isfinite(float(value))
+        except ValueError:
+            is_number = False
+        if not is_number:
+            raise BenchtrailError(f"{text!r} is no condition: {operator} compares numbers, and {value!r} is none")
+    return Condition(key, value, operator)
 
 
 def _moment(text: str, end_of_day: bool) -> datetime:

@@ -22,6 +22,14 @@ MEASURED_AS = {
     "output_length": "output_tokens_mean",
     "concurrency": "concurrency_mean",
 }
+# For the points of a sweep whose reports state the load only as measured.
+SWEEP_DIMENSIONS = {
+    "concurrency_mean": "sweep_concurrency",
+    "input_tokens_mean": "sweep_input_tokens",
+    "output_tokens_mean": "sweep_output_tokens",
+}
+WORKLOAD_KEYS = frozenset({"model", *LENGTHS, *LOADS, *SWEEP_DIMENSIONS.values()})
+OTHER_LOAD = 1.5  # Measured loads further apart than this are different loads.
 # The mean in flight lies below the client's limit, since a run ramps up and drains.
 _CONCURRENCY_TOLERANCE = 0.2
 
@@ -42,6 +50,15 @@ def model_name(spelling: str) -> str:
             if not _VARIANT.fullmatch(part):  # `llama/fp8` and `qwen/fp8` are two models.
                 break
     return "/".join(kept) or spelling
+
+
+def load_metrics(dimensions: Mapping[str, str]) -> list[str]:
+    """Return the metrics that say what load a series was under.
+
+    Under a set rate or limit, the concurrency that results is an outcome: a slower server raises it.
+    """
+    is_set = "concurrency" in dimensions or "request_rate" in dimensions
+    return [metric for key, metric in MEASURED_AS.items() if key != "concurrency" or not is_set]
 
 
 def workload_keys(usual: Iterable[str], on: Iterable[str], ignore: Iterable[str]) -> tuple[str, ...]:

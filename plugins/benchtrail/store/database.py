@@ -3,21 +3,25 @@
 import io
 import os
 import re
-from collections.abc import Iterator, Sequence
+import shutil
+import weakref
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import gettempdir
+from typing import Any, Self
 
 import duckdb
 import msgspec
 
 from benchtrail.errors import StoreError
-from benchtrail.model.record import SCHEMA
-from benchtrail.store.folder import Folder
-from benchtrail.store.lines import check_file, matches_its_name
-from benchtrail.store.observation import Decision, Observation
+from benchtrail.model.record import CLOCK_SLACK, SCHEMA
+from benchtrail.store.folder import Folder, matches_its_name
+from benchtrail.store.lines import Observation, check_file
 
-_USUAL_LINE_BYTES = 2500
+# DuckDB holds thousands of rows at once however wide they are, and an AIPerf run has hundreds of figures.
+_MB_FOR_A_KB_OF_LINE = 100
+_MB_FOR_A_THREAD = 192
 
 _COLUMNS = """{
     schema: 'INTEGER', id: 'VARCHAR', benchmark: 'VARCHAR', status: 'VARCHAR', time: 'VARCHAR',
@@ -25,17 +29,25 @@ _COLUMNS = """{
     source: 'STRUCT(path VARCHAR, line BIGINT, ingest VARCHAR, dag VARCHAR)', form: 'VARCHAR', fingerprint: 'VARCHAR',
     dated_by: 'VARCHAR', labels: 'VARCHAR[]', path_labels: 'VARCHAR[]', revision: 'INTEGER', unfinished: 'JSON'
 }"""
-_OBSERVATIONS = f"""
+_OBSERVATIONS = rf"""
 SELECT
     if(schema = {SCHEMA} AND (id || benchmark || status || time || source.path) IS NOT NULL
         AND dimensions IS NOT NULL AND context IS NOT NULL AND metrics IS NOT NULL,
         id, error('not an observation')) AS id,
-    benchmark, status, time::TIMESTAMP AS time,
-    dimensions::VARCHAR AS dimensions, context::VARCHAR AS context, metrics::VARCHAR AS metrics,
+    md5_number_lower(benchmark || dimensions::VARCHAR) AS key,
+    benchmark, status, if(is_future, stored, stated) AS time,
+    if(is_future, 'ingest', coalesce(dated_by, 'file')) AS dated_by,
+    dimensions::VARCHAR AS dimensions, context::VARCHAR AS context,
+    if(contains(metrics::VARCHAR, ':null'), json_merge_patch('{{}}', metrics), metrics)::VARCHAR AS metrics,
     source.*, error, replaces, coalesce(form, 'console') AS form, fingerprint,
-    coalesce(dated_by, 'file') AS dated_by, labels, path_labels, coalesce(revision, 0) AS revision,
-    unfinished::VARCHAR AS unfinished, parse_filename(filename) AS batch
-FROM {{source}}
+    labels, path_labels, coalesce(revision, 0) AS revision, unfinished::VARCHAR AS extent, batch,
+    regexp_replace(regexp_replace(source.path, '(\d+)', '{"0" * 19}\1', 'g'), '0*(\d{{20}})', '\1', 'g') AS path_order
+FROM (
+    SELECT *, parse_filename(filename) AS batch, make_timestamp(epoch_us(time::TIMESTAMPTZ)) AS stated,
+        try_strptime(batch[:15], '%Y%m%dT%H%M%S') AS stored,
+        coalesce(stated > stored + INTERVAL {CLOCK_SLACK.seconds} SECOND, false) AS is_future
+    FROM {{source}}
+)
 """
 
 
@@ -49,27 +61,72 @@ def file_list(paths: Sequence[str]) -> str:
     return "[" + ", ".join(literal(re.sub(r"([*?[])", r"[\1]", path)) for path in paths) + "]"
 
 
-class Database:
-    """A connection, with a folder for what DuckDB spills and what is fetched from a remote store."""
+def values(shape: str, rows: Iterable[Sequence[object]]) -> str:
+    """Spell rows as a table, with columns as in `id VARCHAR, position INTEGER`.
 
-    def __init__(self, connection: duckdb.DuckDBPyConnection, folder: Path, memory_mb: int) -> None:
-        self.sql, self.folder = connection, folder
-        self._usual_mb, self.widest = memory_mb, 0
+    Binding Python lists would cost more than most queries, and load pandas.
+    """
+    columns = [column.split() for column in shape.split(",")]
+    lines = literal(msgspec.json.Encoder().encode_lines(rows).decode())
+    cells = ", ".join(f"cells[{at}]::{kind} AS {name}" for at, (name, kind) in enumerate(columns, 1))
+    split = f"SELECT unnest(string_split({lines}, chr(10))) AS line"
+    return f"(SELECT {cells} FROM (SELECT line::JSON::VARCHAR[] AS cells FROM ({split}) WHERE line <> ''))"
+
+
+class Database:
+    """Threads may share it: each query has a connection of its own."""
+
+    def __init__(self, memory_mb: int) -> None:
+        self._memory_mb, self.widest = memory_mb, 0
+        # Made only if something spills or is downloaded, so that a kill seldom leaves it behind.
+        self._folder = Path(gettempdir(), f"benchtrail-{os.urandom(8).hex()}")
+        self._connection = duckdb.connect(
+            config={
+                "memory_limit": f"{memory_mb}MB",
+                "threads": max(1, min(os.cpu_count() or 1, memory_mb // _MB_FOR_A_THREAD)),
+                "temp_directory": str(self._folder),
+                "preserve_insertion_order": False,
+                "autoinstall_known_extensions": False,
+            }
+        )
+        self.close = weakref.finalize(self, _close, self._connection, self._folder)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def folder(self) -> Path:
+        self._folder.mkdir(0o700, exist_ok=True)
+        return self._folder
 
     def make_room(self, line_bytes: int) -> None:
-        """DuckDB holds thousands of rows at once however wide they are, and an AIPerf run has hundreds of figures."""
         if line_bytes > self.widest:
             self.widest = line_bytes
-            self.sql.execute(f"SET memory_limit = '{self.memory_mb}MB'")
+            self.run(f"SET memory_limit = '{max(self._memory_mb, line_bytes * _MB_FOR_A_KB_OF_LINE // 1000)}MB'")
 
-    @property
-    def memory_mb(self) -> int:
-        return self._usual_mb * max(self.widest, _USUAL_LINE_BYTES) // _USUAL_LINE_BYTES
+    @contextmanager
+    def cursor(self) -> Iterator[duckdb.DuckDBPyConnection]:
+        try:
+            with self._connection.cursor() as cursor:
+                cursor.execute("SET enable_progress_bar = false")
+                yield cursor
+        except duckdb.OutOfMemoryException as error:
+            remedy = "raise BENCHTRAIL_MEMORY_MB, or free temporary disk space"
+            raise OSError(f"out of memory while reading the store ({remedy}): {error}") from error
+        except duckdb.IOException as error:
+            raise OSError(f"cannot read the store: {error}") from error
 
-    def define_list(self, name: str, values: Sequence[str]) -> None:
-        """Make a one-column table. Binding a Python list would cost more than the query, and load pandas."""
-        text = literal(msgspec.json.encode(values).decode())
-        self.sql.execute(f"CREATE OR REPLACE TEMP TABLE {name} AS SELECT unnest({text}::JSON::VARCHAR[]) AS value")
+    def run(self, query: str, parameters: Sequence[object] = ()) -> list[tuple[Any, ...]]:
+        with self.cursor() as cursor:
+            return cursor.execute(query, parameters).fetchall()
+
+    def stream(self, query: str, parameters: Sequence[object] = ()) -> Iterator[tuple[Any, ...]]:
+        with self.cursor() as cursor:
+            cursor.execute(query, parameters)
+            while rows := cursor.fetchmany(1024):
+                yield from rows
 
     @contextmanager
     def reading(self, records: Folder, names: Sequence[str]) -> Iterator[str]:
@@ -80,57 +137,14 @@ class Database:
             if not matches_its_name(content := Path(path).read_bytes(), name):
                 check_file(content, Observation, records.path / name)
             self.make_room(max(map(len, io.BytesIO(content)), default=0))
-        if not paths:
-            (empty := self.folder / "empty.jsonl").touch()
-            paths = [str(empty)]
         try:
-            yield _OBSERVATIONS.replace("{source}", f"read_json({file_list(paths)}, {options})")
+            yield _OBSERVATIONS.replace("{source}", f"read_json({file_list(paths or [os.devnull])}, {options})")
         except (duckdb.InvalidInputException, duckdb.ConversionException) as error:
-            for name, path in zip(names, paths, strict=False):
+            for name, path in zip(names, paths, strict=True):
                 check_file(Path(path).read_bytes(), Observation, records.path / name)
             raise StoreError(f"cannot read {records.path}: {error}") from error
 
-    def fold(self, decisions: Sequence[Decision]) -> None:
-        """Define `history` over `observations`."""
-        rows = [
-            {
-                "id": run,
-                "position": position,
-                "action": made.action,
-                "reason": made.reason,
-                "labels": made.labels,
-            }
-            for position, made in enumerate(decisions)
-            if made.action != "accept"
-            for run in made.runs
-        ]
-        shape = "STRUCT(id VARCHAR, position INTEGER, action VARCHAR, reason VARCHAR, labels JSON)[]"
-        text = literal(msgspec.json.encode(rows).decode())
-        self.sql.execute(
-            f"CREATE OR REPLACE TEMP TABLE decisions AS SELECT unnest({text}::JSON::{shape}, max_depth := 2)"
-        )
-        self.sql.execute(Path(__file__).with_name("fold.sql").read_text())
 
-
-@contextmanager
-def open_database(memory_mb: int) -> Iterator[Database]:
-    with TemporaryDirectory(prefix="benchtrail-") as folder:
-        config: dict[str, str | bool | int | float | list[str]] = {
-            "memory_limit": f"{memory_mb}MB",
-            # Each thread needs its own buffers inside that limit.
-            "threads": max(1, min(os.cpu_count() or 1, memory_mb // 96)),
-            "temp_directory": f"{folder}/spill",
-            "preserve_insertion_order": False,
-            "autoinstall_known_extensions": False,
-        }
-        with duckdb.connect(config=config) as connection:
-            connection.execute("SET enable_progress_bar = false")
-            try:
-                yield Database(connection, Path(folder), memory_mb)
-            except duckdb.OutOfMemoryException as error:
-                raise OSError(f"out of memory or temporary disk space while reading the store: {error}") from error
-            except duckdb.Error as error:
-                # A damaged Parquet file raises one of these, the bare base class among them.
-                if type(error) not in (duckdb.Error, duckdb.IOException, duckdb.InvalidInputException):
-                    raise
-                raise OSError(f"cannot read the store; `benchtrail verify` rebuilds its snapshot: {error}") from error
+def _close(connection: duckdb.DuckDBPyConnection, folder: Path) -> None:
+    connection.close()
+    shutil.rmtree(folder, ignore_errors=True)

@@ -1,26 +1,26 @@
--- The fold: `observations` and `decisions` in, the view `history` out. It depends on no order of arrival
+-- The fold: `observations` and `decisions` in, the view `merged` out. It depends on no order of arrival
 -- but the one that the names of the files (`batch`) fix for every reader. The tables are narrow, so that
 -- a run's figures are read only by the query that wants them.
 
 -- Of the readings of one run, the latest revision counts, and among equals the first stored.
-CREATE OR REPLACE TEMP TABLE outdated AS
+CREATE TABLE outdated AS
 SELECT id, batch
 FROM observations
 WHERE id IN (SELECT id FROM observations GROUP BY id HAVING count(*) > 1)
 QUALIFY row_number() OVER (PARTITION BY id ORDER BY revision DESC, batch) > 1;
 
-CREATE OR REPLACE TEMP TABLE replaced AS
+CREATE TABLE replaced AS
 SELECT DISTINCT unnest(replaces) AS id, id AS successor FROM observations WHERE replaces IS NOT NULL;
 
-CREATE OR REPLACE TEMP VIEW readings AS
+CREATE VIEW readings AS
 SELECT * FROM observations ANTI JOIN outdated USING (id, batch) ANTI JOIN replaced USING (id);
 
 -- Twins are forms of one run with equal fingerprints, in one folder or in a folder and its parent.
 -- Headline figures do repeat over many nights, so a file goes with its namesake, never with one from days apart,
 -- and with none if either side still has a choice.
-CREATE OR REPLACE TEMP TABLE twins AS
+CREATE TABLE twins AS
 WITH candidates AS (
-    SELECT id, benchmark, fingerprint, if(dated_by <> 'mtime', time, NULL) AS time,
+    SELECT id, benchmark, fingerprint, if(dated_by IN ('file', 'path'), time, NULL) AS time,
         regexp_replace(path, '(\.[a-z]+)+$', '') AS stem,
         list_position(['console', 'json', 'summary', 'csv'], form) AS rank,
         regexp_replace('/' || path, '/[^/]*$', '') AS folder,
@@ -45,10 +45,10 @@ SELECT id, rank, shown FROM closest
 QUALIFY count(*) OVER (PARTITION BY id) = 1 AND count(*) OVER (PARTITION BY shown, rank) = 1;
 
 -- A decision holds for a run under any id that it has had.
-CREATE OR REPLACE TEMP TABLE decided AS
+CREATE TABLE decided AS
 SELECT coalesce(twins.shown, finished.id) AS id,
-    arg_max(reason, position) FILTER (action = 'exclude') AS excluded,
-    list(labels ORDER BY position) FILTER (action = 'relabel') AS relabels
+    max(position) FILTER (NOT is_relabel) AS exclusion,
+    string_agg(position::VARCHAR, ' ') FILTER (is_relabel) AS relabels
 FROM (
     WITH RECURSIVE followed AS (
         SELECT * FROM decisions
@@ -60,38 +60,29 @@ FROM (
 LEFT JOIN twins USING (id)
 GROUP BY 1;
 
-CREATE OR REPLACE TEMP VIEW history AS
+CREATE VIEW merged AS
 WITH extras AS (
-    SELECT shown AS id, dimensions, context, metrics, time, dated_by, ingest, dag, batch, status, error, twin_ids
+    SELECT shown AS id, key, dimensions, context, metrics, time, dated_by, ingest, dag, batch, status, error, twin_ids
     FROM readings
     JOIN (SELECT shown, arg_min(id, rank) AS id, list(id ORDER BY rank) AS twin_ids FROM twins GROUP BY shown)
         USING (id)
-), merged AS (
-    SELECT run.id, run.benchmark, run.path, run.line, decided.excluded, decided.relabels,
-        twin.id IS NOT NULL AS has_twin,
-        -- Only one form may count the failed requests.
-        if(twin.status = 'partial' AND run.status = 'complete', twin.status, run.status) AS status,
-        coalesce(run.error, twin.error) AS error,
-        if(twin.dated_by = 'file' AND run.dated_by <> 'file', twin.time, run.time) AS time,
-        -- The run belongs to the ingest that met it first, so that it is exported once.
-        if(twin.batch < run.batch, twin.ingest, run.ingest) AS ingest,
-        if(twin.batch < run.batch, twin.dag, run.dag) AS dag,
-        if(twin.id IS NULL, run.dimensions, json_merge_patch(twin.dimensions, run.dimensions)) AS dimensions,
-        if(twin.id IS NULL, run.context, json_merge_patch(twin.context, run.context)) AS context,
-        if(twin.id IS NULL, run.metrics, json_merge_patch(twin.metrics, run.metrics)) AS metrics,
-        list_concat(run.replaces, twin.twin_ids) AS replaces
-    FROM readings AS run
-    ANTI JOIN twins USING (id)
-    LEFT JOIN extras AS twin USING (id)
-    LEFT JOIN decided USING (id)
 )
-SELECT id, benchmark, status, time,
-    -- Keys stay sorted, so that equal text is the same series.
-    if(has_twin OR relabels IS NOT NULL,
-        to_json(map_from_entries(list_sort(map_entries(
-            list_reduce(list_prepend(dimensions::JSON, relabels), lambda old, patch: json_merge_patch(old, patch))
-                ::MAP(VARCHAR, VARCHAR)
-        ))))::VARCHAR,
-        dimensions::VARCHAR) AS dimensions,
-    context::VARCHAR AS context, metrics::VARCHAR AS metrics, path, line, ingest, dag, error, replaces, excluded
-FROM merged;
+SELECT run.id, run.benchmark, run.path, run.path_order, run.line, run.batch, decided.exclusion,
+    -- Runs that agree in these three have the same labels.
+    run.key, coalesce(twin.key, 0) AS twin_key, coalesce(decided.relabels, '') AS relabels,
+    run.dimensions, twin.dimensions AS twin_dimensions,
+    -- Only one form may count the failed requests.
+    if(twin.status = 'partial' AND run.status = 'complete', twin.status, run.status) AS status,
+    coalesce(run.error, twin.error) AS error,
+    if(twin.dated_by = 'file' AND run.dated_by <> 'file', twin.time, run.time) AS time,
+    if(twin.dated_by = 'file', 'file', run.dated_by) AS dated_by,
+    -- The run belongs to the ingest that met it first, so that it is exported once.
+    if(twin.batch < run.batch, twin.ingest, run.ingest) AS ingest,
+    if(twin.batch < run.batch, twin.dag, run.dag) AS dag,
+    if(twin.id IS NULL, run.context, json_merge_patch(twin.context, run.context)::VARCHAR) AS context,
+    if(twin.id IS NULL, run.metrics, json_merge_patch(twin.metrics, run.metrics)::VARCHAR) AS metrics,
+    list_concat(run.replaces, twin.twin_ids) AS replaces
+FROM readings AS run
+ANTI JOIN twins USING (id)
+LEFT JOIN extras AS twin USING (id)
+LEFT JOIN decided USING (id);

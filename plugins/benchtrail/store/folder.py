@@ -1,13 +1,21 @@
 """One folder of a store, local or remote: files that are published whole under names that never repeat."""
 
 import os
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import TypeVar
 from zlib import crc32
 
-from benchtrail.files import AnyPath, publishing, reaching
+import msgspec
+
+from benchtrail.files import AnyPath, publishing, remote_errors
+
+Value = TypeVar("Value")
+
+_REMOTE_THREADS = 16
 
 
 def new_name(suffix: str) -> str:
@@ -15,11 +23,22 @@ def new_name(suffix: str) -> str:
     return f"{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}-{os.urandom(6).hex()}{suffix}"
 
 
-def checksum(content: bytes) -> str:
-    return f"crc{crc32(content):08x}"
+def checksum(chunks: Iterable[bytes]) -> str:
+    total = 0
+    for chunk in chunks:
+        total = crc32(chunk, total)
+    return f"crc{total:08x}"
+
+
+def matches_its_name(content: bytes, name: str) -> bool:
+    """A file that was named by hand has no checksum to differ from."""
+    stated = re.search(r"-(crc[0-9a-f]{8})\.", name)
+    return not stated or stated[1] == checksum([content])
 
 
 class Folder:
+    """Remote files are reached one by one: fsspec's calls for many take `[` in a path for a pattern."""
+
     def __init__(self, path: AnyPath, suffix: str) -> None:
         self.path, self.suffix = path, suffix
 
@@ -28,48 +47,66 @@ class Folder:
             if isinstance(self.path, Path):
                 names = os.listdir(self.path)
             else:
-                with reaching(self.path):
+                with remote_errors(self.path):
                     self.path.fs.invalidate_cache()
                     names = [name.rpartition("/")[2] for name in self.path.fs.ls(self.path.path, detail=False)]
         except FileNotFoundError:
             return []
         return sorted(name for name in names if name.endswith(self.suffix) and not name.startswith("."))
 
-    def publish(self, content: bytes, name: str | None = None) -> str:
-        name = name or new_name(f"-{checksum(content)}{self.suffix}")
+    def publish(self, content: bytes) -> str:
+        name = new_name(f"-{checksum([content])}{self.suffix}")
         with publishing(self.path / name) as draft:
             draft.write_bytes(content)
         return name
 
+    def touch(self, names: Sequence[str]) -> None:
+        if names and isinstance(self.path, Path):
+            self.path.mkdir(parents=True, exist_ok=True)
+        self._each(lambda name: (self.path / name).write_bytes(b""), names)
+
     def read(self, names: Sequence[str]) -> dict[str, bytes]:
         """Return the content of each file that still exists."""
-        if isinstance(self.path, Path):
-            found = {}
-            for name in names:
-                with suppress(FileNotFoundError):
-                    found[name] = (self.path / name).read_bytes()
-            return found
-        paths = [(self.path / name).path for name in names]
-        with reaching(self.path):
-            contents = self.path.fs.cat(paths, on_error="return") if paths else {}
-            for content in contents.values():
-                if isinstance(content, Exception) and not isinstance(content, FileNotFoundError):
-                    raise content
-        return {path.rpartition("/")[2]: data for path, data in contents.items() if isinstance(data, bytes)}
+        return self._each(lambda name: (self.path / name).read_bytes(), names)
 
-    def local_paths(self, names: Sequence[str], downloads: Path) -> list[str]:
-        """Return files that DuckDB can open: the files themselves, or copies fetched side by side."""
-        if isinstance(self.path, Path):
-            folder = os.path.abspath(self.path)
-            return [f"{folder}/{name}" for name in names]
-        copies = [str(downloads / name) for name in names]
-        missing = [name for name in names if not (downloads / name).exists()]
-        if missing:
-            with reaching(self.path):
-                self.path.fs.get([(self.path / name).path for name in missing], [str(downloads / n) for n in missing])
-        return copies
+    def read_derived(self, names: Sequence[str], kind: type[Value]) -> dict[str, Value]:
+        """Return those JSON files that are whole. What is derived can be done without."""
+        found = {}
+        for name, content in self.read(names).items():
+            with suppress(msgspec.DecodeError, UnicodeDecodeError):
+                if matches_its_name(content, name):
+                    found[name] = msgspec.json.decode(content, type=kind)
+        return found
+
+    def local_paths(self, names: Sequence[str], downloads: Callable[[], Path]) -> list[str]:
+        """Return files that DuckDB can open: the files themselves, or copies."""
+        if isinstance(path := self.path, Path):
+            folder = os.path.abspath(path)
+        else:
+            folder = str(downloads())
+            missing = [name for name in names if not os.path.exists(f"{folder}/{name}")]
+            self._each(lambda name: path.fs.get_file((path / name).path, f"{folder}/{name}"), missing)
+        return [f"{folder}/{name}" for name in names]
 
     def remove(self, names: Iterable[str]) -> None:
-        with reaching(self.path):
-            for name in names:
-                (self.path / name).unlink(missing_ok=True)
+        if isinstance(path := self.path, Path):
+            self._each(lambda name: os.unlink(path / name), list(names))
+        else:
+            self._each(lambda name: path.fs.rm_file((path / name).path), list(names))
+
+    def _each(self, work: Callable[[str], Value], names: Sequence[str]) -> dict[str, Value]:
+        """Return the result for each name, less those of files that have gone."""
+        results = {}
+
+        def attempt(name: str) -> None:
+            with suppress(FileNotFoundError):
+                results[name] = work(name)
+
+        if isinstance(self.path, Path):
+            list(map(attempt, names))
+        else:
+            from concurrent.futures import ThreadPoolExecutor
+
+            with remote_errors(self.path), ThreadPoolExecutor(_REMOTE_THREADS) as pool:
+                list(pool.map(attempt, names))
+        return {name: results[name] for name in names if name in results}

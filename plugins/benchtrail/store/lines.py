@@ -1,31 +1,77 @@
-"""Reads a store's file strictly, so that damage is named and never passed over."""
+"""The lines of a store: observations of runs, and users' decisions about them."""
 
 import io
-import re
 from collections.abc import Iterator
-from typing import TypeVar
+from datetime import datetime
+from typing import Literal, TypeVar
 
 import msgspec
 
 from benchtrail.errors import StoreError
 from benchtrail.files import AnyPath
-from benchtrail.model.record import SCHEMA
-from benchtrail.store.folder import checksum
+from benchtrail.model.record import SCHEMA, Record
+from benchtrail.model.redaction import without_secrets
+from benchtrail.store.folder import matches_its_name
 
 Line = TypeVar("Line")
+Action = Literal["exclude", "accept", "relabel", "undo"]
+
+
+class Extent(msgspec.Struct, omit_defaults=True, gc=False):
+    """The file that a run was read from, as it was then: enough to tell an append, an overwrite and a move apart."""
+
+    first_line: int
+    size: int
+    digest: str
+    mtime: float | None = None
+    root: str | None = None  # a hash of the scratch root's address
+    text: str | None = None  # a hash of the run's own text
+    moved_to: str | None = None
+
+
+class Observation(Record, kw_only=True, omit_defaults=True, gc=False):
+    """One reading of a run, with what the fold needs to choose among readings."""
+
+    form: str = "console"
+    fingerprint: str | None = None
+    labels: tuple[str, ...] = ()  # the keys of dimensions and context that the user gave
+    path_labels: tuple[str, ...] = ()  # and those that came from the path
+    revision: int = 0
+    # Of a run whose text does not identify it: one that may go on, a failure, or a short report.
+    extent: Extent | None = msgspec.field(default=None, name="unfinished")
+
+    def record(self) -> Record:
+        return Record(**{name: getattr(self, name) for name in Record.__struct_fields__})
+
+
+class Decision(msgspec.Struct, kw_only=True, omit_defaults=True):
+    schema: int
+    id: str
+    action: Action
+    time: datetime
+    user: str
+    reason: str
+    runs: tuple[str, ...] = ()
+    labels: dict[str, str | None] = {}  # of `relabel`; None removes one
+    finding: str | None = None  # the kind of finding that `accept` closes
+    undoes: str | None = None  # the id of the decision that `undo` takes back
 
 
 class _Versioned(msgspec.Struct):
     schema: int
 
 
-def matches_its_name(content: bytes, name: str) -> bool:
-    """A file that was named by hand has no checksum to differ from."""
-    stated = re.search(r"-(crc[0-9a-f]{8})\.jsonl$", name)
-    return not stated or stated[1] == checksum(content)
+_encode = msgspec.json.Encoder().encode
+
+
+def to_line(record: Record) -> bytes:
+    without_secrets(record)
+    record.dimensions = dict(sorted(record.dimensions.items()))  # so that one series is one text
+    return _encode(record) + b"\n"
 
 
 def read_file(content: bytes, kind: type[Line], path: AnyPath) -> Iterator[Line]:
+    """Read strictly, so that damage is named and never passed over."""
     version_of, decode = msgspec.json.Decoder(_Versioned).decode, msgspec.json.Decoder(kind).decode
     for number, line in enumerate(io.BytesIO(content), 1):
         try:
@@ -41,4 +87,9 @@ def read_file(content: bytes, kind: type[Line], path: AnyPath) -> Iterator[Line]
 
 def check_file(content: bytes, kind: type[Line], path: AnyPath) -> int:
     """Return how many lines a sound file has."""
-    return sum(1 for _ in read_file(content, kind, path))
+    # Store.add once wrote a NaN as null. It reads as not measured.
+    return sum(1 for _ in read_file(content, _WithGaps if kind is Observation else kind, path))
+
+
+class _WithGaps(Observation, kw_only=True):
+    metrics: dict[str, float | None]  # type: ignore[assignment]

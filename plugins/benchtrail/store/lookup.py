@@ -1,81 +1,128 @@
 """What an ingest asks of the readings that are stored already."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import msgspec
 
-from benchtrail.store.database import Database
-from benchtrail.store.folder import Folder
-from benchtrail.store.observation import Observation, Unfinished
-from benchtrail.store.store import RECORD_COLUMNS, record_from_row
+from benchtrail.store.lines import Observation
+from benchtrail.store.store import Store
+
+if TYPE_CHECKING:
+    from benchtrail.store.database import Database
+
+
+class Stored(NamedTuple):
+    """The reading of a run that counts."""
+
+    run: Observation
+    batch: str  # the file that first held the run: these sort by time
+    is_replaced: bool
+
+
+class SeriesSeen(msgspec.Struct):
+    benchmark: str
+    dimensions: dict[str, str]  # as they were stored
+    complete: int = 0  # runs
+    newest: float = 0
 
 
 class Lookup:
-    def __init__(self, database: Database) -> None:
-        self._database, self._sql = database, database.sql
+    """It sees the store as it was at the first question, and opens no database where there is nothing to ask."""
 
-    def known(self, ids: Sequence[str]) -> set[str]:
-        self._database.define_list("wanted", ids)
-        rows = self._sql.execute("SELECT id FROM observations WHERE id IN (FROM wanted)").fetchall()
-        return {id_ for (id_,) in rows}
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if database := self.__dict__.get("_database"):
+            database.close()
+
+    @cached_property
+    def _database(self) -> "Database | None":
+        return self._open(names) if (names := self._store.whole_listing().records) else None
+
+    def _open(self, names: Sequence[str]) -> "Database":
+        from benchtrail.store.database import Database
+        from benchtrail.store.snapshot import Snapshot
+
+        database = Database(self._store.memory_mb)
+        Snapshot(self._store.path, self._store.record_files).define_observations(database, names)
+        return database
+
+    def _ask(self, query: str, **lists: Iterable[str]) -> list[tuple[Any, ...]]:
+        if not self._database:
+            return []
+        from benchtrail.store.database import values
+
+        tables = {name: values("value VARCHAR", ([item] for item in items)) for name, items in lists.items()}
+        return self._database.run(query.format(**tables))
+
+    def known(self, ids: Iterable[str]) -> set[str]:
+        return {id_ for (id_,) in self._ask("SELECT id FROM observations WHERE id IN {ids}", ids=ids)}
 
     def forms(self) -> set[str]:
-        return {form for (form,) in self._sql.execute("SELECT DISTINCT form FROM observations").fetchall()}
+        return {form for (form,) in self._ask("SELECT DISTINCT form FROM observations")}
 
-    def sweep_series(self) -> list[tuple[str, dict[str, str]]]:
-        query = """SELECT DISTINCT benchmark, dimensions FROM observations WHERE contains(dimensions, '"sweep_')"""
-        return [(benchmark, msgspec.json.decode(text)) for benchmark, text in self._sql.execute(query).fetchall()]
+    @cached_property
+    def series(self) -> list[SeriesSeen]:
+        rows = self._ask("""SELECT any_value(benchmark), any_value(dimensions),
+            count(*) FILTER (status = 'complete' AND revision = 0), epoch(max(time)) FROM observations GROUP BY key""")
+        return [SeriesSeen(benchmark, msgspec.json.decode(text), *rest) for benchmark, text, *rest in rows]
 
     def readings(self, ids: Sequence[str]) -> dict[str, Observation]:
-        """Return the reading that counts for each of these runs."""
-        if not ids:
-            return {}
-        self._database.define_list("wanted", ids)
-        rows = self._sql.execute(f"""
-            SELECT {RECORD_COLUMNS}, NULL, form, fingerprint, dated_by, labels, path_labels, revision FROM observations
-            WHERE id IN (FROM wanted) ORDER BY revision, batch DESC
-        """).fetchall()
-        return {
-            row[0]: Observation(
-                **msgspec.structs.asdict(record_from_row(row)),
-                form=form,
-                fingerprint=fingerprint,
-                dated_by=dated_by,
-                labels=tuple(labels or ()),
-                path_labels=tuple(path_labels or ()),
-                revision=revision,
+        return {found.run.id: found.run for found in self._stored("id IN {ids}", ids=ids)} if ids else {}
+
+    def with_extent(self, paths: Iterable[str], digests: Iterable[str]) -> list[Stored]:
+        """Return the runs with an extent that were last seen at one of these paths, less .gz, or in such a file."""
+        path = r"regexp_replace(coalesce(extent->>'moved_to', path), '\.gz$', '')"
+        found = f"extent IS NOT NULL AND ({path} IN {{paths}} OR (extent->>'digest') IN {{digests}})"
+        return self._stored(found, paths=paths, digests=digests)
+
+    def full_reports(self, paths: Iterable[str]) -> list[tuple[str, str, str]]:
+        """Return the path, id and batch of the other runs that were first read at these paths."""
+        query = "SELECT path, id, batch FROM observations WHERE extent IS NULL AND revision = 0 AND path IN {paths}"
+        return self._ask(query, paths=paths)
+
+    def _stored(self, condition: str, **lists: Iterable[str]) -> list[Stored]:
+        if not self._database:
+            return []
+        from benchtrail.store.history import RECORD_COLUMNS, record_from_row
+
+        rows = self._ask(
+            f"""SELECT {RECORD_COLUMNS}, NULL, form, fingerprint, labels, path_labels, revision, extent,
+                min(batch) OVER (PARTITION BY id),
+                id IN (SELECT unnest(replaces) FROM observations WHERE replaces IS NOT NULL)
+            FROM observations WHERE id IN (SELECT id FROM observations WHERE {condition})
+            QUALIFY row_number() OVER (PARTITION BY id ORDER BY revision DESC, batch) = 1 ORDER BY time, id""",
+            **lists,
+        )
+        found = []
+        for *row, form, fingerprint, labels, path_labels, revision, extent, batch, is_replaced in rows:
+            fields = msgspec.structs.asdict(record_from_row(row)) | {"form": form, "fingerprint": fingerprint}
+            fields |= {"labels": labels or (), "path_labels": path_labels or (), "revision": revision}
+            fields["unfinished"] = extent and msgspec.json.decode(extent)
+            found.append(Stored(msgspec.convert(fields, Observation), batch, is_replaced))
+        return found
+
+    def new_twins(self, batches: Sequence[str]) -> dict[str, int]:
+        """Count, by status, the runs that these files added and that are only another form of a run."""
+        from benchtrail.store.database import values
+        from benchtrail.store.fold import merge_readings
+
+        with self._open(self._store.record_files.names()) as database:
+            merge_readings(database, decisions=[])
+            ours = values("batch VARCHAR", ([batch] for batch in batches))
+            return dict(
+                database.run(f"""
+                WITH new AS (
+                    SELECT id, any_value(status) AS status FROM observations
+                    WHERE id IN (SELECT unnest([id, shown]) FROM twins) GROUP BY id HAVING min(batch) IN {ours}
+                )
+                SELECT status, count(*) FROM new
+                WHERE id IN (SELECT if(id IN (SELECT id FROM new), id, shown) FROM twins) GROUP BY status
+            """)
             )
-            for *row, form, fingerprint, dated_by, labels, path_labels, revision in rows
-        }
-
-    def unfinished(self, paths: Sequence[str]) -> list[tuple[str, str, Unfinished]]:
-        """Return (id, path without .gz, extent) for runs of these files that no longer reading has replaced."""
-        self._database.define_list("wanted", paths)
-        rows = self._sql.execute(r"""
-            SELECT DISTINCT id, regexp_replace(path, '\.gz$', '') AS plain, unfinished FROM observations
-            WHERE unfinished IS NOT NULL AND plain IN (FROM wanted)
-                AND id NOT IN (SELECT unnest(replaces) FROM observations WHERE replaces IS NOT NULL)
-        """).fetchall()
-        return [(id_, path, msgspec.json.decode(extent, type=Unfinished)) for id_, path, extent in rows]
-
-    def new_twins(self, records: Folder, batch: str) -> dict[str, int]:
-        """Count, by status, the runs of a file just published that are only another form of a run."""
-        with self._database.reading(records, [batch]) as query:
-            self._sql.execute(f"CREATE TEMP TABLE published AS {query}")
-        self._sql.execute("""
-            CREATE TEMP TABLE alike AS
-            FROM observations WHERE fingerprint IN (SELECT fingerprint FROM published);
-            CREATE TEMP TABLE new AS FROM published WHERE id NOT IN (SELECT id FROM alike);
-            CREATE OR REPLACE TEMP VIEW observations AS FROM alike UNION ALL FROM new;
-        """)
-        if not self._sql.execute(
-            "SELECT 1 FROM observations GROUP BY fingerprint HAVING min(form) <> max(form)"
-        ).fetchone():
-            return {}
-        self._database.fold(decisions=[])
-        rows = self._sql.execute("""
-            SELECT status, count(*) FROM new
-            WHERE id IN (SELECT if(id IN (SELECT id FROM new), id, shown) FROM twins)
-            GROUP BY status
-        """).fetchall()
-        return dict(rows)

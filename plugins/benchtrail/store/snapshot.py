@@ -9,13 +9,11 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
-import duckdb
 import msgspec
 
 from benchtrail.files import AnyPath, publishing
-from benchtrail.model.record import SCHEMA
 from benchtrail.store.database import Database, file_list, literal
-from benchtrail.store.folder import Folder, new_name
+from benchtrail.store.folder import Folder, checksum, new_name
 
 # Below both of these, reading the JSONL costs about as much as reading a segment.
 MAX_LOOSE_FILES = 64
@@ -27,6 +25,7 @@ GRACE = timedelta(hours=6)
 class Segment(msgspec.Struct):
     name: str
     size: int
+    checksum: str
     widest: int  # the longest line in the files
     covers: list[str]
 
@@ -34,29 +33,27 @@ class Segment(msgspec.Struct):
 class Snapshot:
     def __init__(self, store: AnyPath, records: Folder) -> None:
         self._records = records
-        self._manifests = Folder(store / "snapshot" / f"v{SCHEMA}", ".json")
+        self._manifests = Folder(store / "snapshot" / "v2", ".json")
         self._segments = Folder(self._manifests.path, ".parquet")
 
     def define_observations(self, database: Database, names: Sequence[str]) -> None:
         """Define the view `observations` over exactly these record files."""
         present = set(names)
         segments = _without_overlap(
-            self._listed(), lambda segment: present.issuperset(segment.covers) and self._is_whole(database, segment)
+            self._listed().values(),
+            lambda segment: present.issuperset(segment.covers) and self._is_whole(database, segment),
         )
         database.make_room(max((segment.widest for segment in segments), default=0))
         covered = {name for segment in segments for name in segment.covers}
         loose = [name for name in names if name not in covered]
         if self._is_behind(database, loose):
             # Without write access or room, the JSONL gives the same answer more slowly.
-            with suppress(OSError, duckdb.IOException):
+            with suppress(OSError):
                 segments, loose = self._extend(database, segments, loose), []
         with database.reading(self._records, loose) as query:
-            database.sql.execute(f"CREATE TEMP TABLE loose AS {query}")
+            database.run(f"CREATE TABLE loose AS {query}")
         parts = ["FROM loose", *self._scans(database, segments)]
-        database.sql.execute(f"CREATE TEMP VIEW observations AS {' UNION ALL '.join(parts)}")
-
-    def covered(self) -> set[str]:
-        return {name for segment in self._listed() for name in segment.covers}
+        database.run(f"CREATE VIEW observations AS {' UNION ALL '.join(parts)}")
 
     def discard(self) -> None:
         """Make every segment unknown to new readers. Those under way keep theirs."""
@@ -70,19 +67,16 @@ class Snapshot:
         paths = self._segments.local_paths([segment.name for segment in segments], database.folder)
         return [f"FROM read_parquet({file_list(paths)}, hive_partitioning=false)"] if paths else []
 
-    def _listed(self) -> list[Segment]:
-        segments = []
+    def _listed(self) -> dict[str, Segment]:
+        """By the name of the manifest."""
         with suppress(NotADirectoryError, PermissionError):
-            for content in self._manifests.read(self._manifests.names()).values():
-                with suppress(msgspec.DecodeError, UnicodeDecodeError):
-                    segments.append(msgspec.json.decode(content, type=Segment))
-        return segments
+            return self._manifests.read_derived(self._manifests.names(), Segment)
+        return {}
 
     def _is_whole(self, database: Database, segment: Segment) -> bool:
-        try:
-            return os.path.getsize(self._segments.local_paths([segment.name], database.folder)[0]) == segment.size
-        except FileNotFoundError:
-            return False
+        with suppress(FileNotFoundError):
+            return _checksum_of(self._segments.local_paths([segment.name], database.folder)[0]) == segment.checksum
+        return False
 
     def _extend(self, database: Database, segments: list[Segment], loose: list[str]) -> list[Segment]:
         """Write one segment for the loose files and the small segments: a run is rewritten only log(n) times."""
@@ -98,10 +92,11 @@ class Snapshot:
         with publishing(self._segments.path / name) as draft, database.reading(self._records, loose) as query:
             rows = " UNION ALL ".join([query, *self._scans(database, absorbed)])
             options = "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, ROW_GROUP_SIZE 4096, USE_TMP_FILE false"
-            database.sql.execute(f"COPY ({rows}) TO {literal(str(draft))} ({options})")
-            written = draft.stat().st_size
-        segment = Segment(name, written, database.widest, loose + [name for old in absorbed for name in old.covers])
-        self._manifests.publish(msgspec.json.encode(segment), _manifest_of(name))
+            # Sorted, so that a query for one series reads little else.
+            database.run(f"COPY ({rows} ORDER BY key) TO {literal(str(draft))} ({options})")
+            covers = loose + [name for old in absorbed for name in old.covers]
+            segment = Segment(name, draft.stat().st_size, _checksum_of(str(draft)), database.widest, covers)
+        self._manifests.publish(msgspec.json.encode(segment))
         self._tidy()
         return [*kept, segment]
 
@@ -110,15 +105,16 @@ class Snapshot:
         cutoff = f"{datetime.now(UTC) - GRACE:%Y%m%dT%H%M%S}"  # Names start with the time.
         old = [name for name in self._segments.names() if name < cutoff]
         listed = self._listed()
-        needed = {segment.name for segment in _without_overlap(s for s in listed if s.name < cutoff)}
-        needed |= {segment.name for segment in _without_overlap(listed)}
-        stale = [name for name in old if name not in needed]
-        self._manifests.remove(map(_manifest_of, stale))
+        needed = {segment.name for segment in _without_overlap(s for s in listed.values() if s.name < cutoff)}
+        needed |= {segment.name for segment in _without_overlap(listed.values())}
+        stale = set(old) - needed
+        self._manifests.remove(name for name, segment in listed.items() if segment.name in stale)
         self._segments.remove(stale)
 
 
-def _manifest_of(segment: str) -> str:
-    return segment.replace(".parquet", ".json")
+def _checksum_of(path: str) -> str:
+    with open(path, "rb") as file:
+        return checksum(iter(lambda: file.read(1 << 20), b""))
 
 
 def _without_overlap(segments: Iterable[Segment], usable: Callable[[Segment], bool] = bool) -> list[Segment]:

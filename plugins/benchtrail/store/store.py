@@ -1,101 +1,117 @@
-"""Reading the history of a store, and adding to it."""
+"""The files of a store: adding to them, and noticing when one has gone."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import suppress
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
 from benchtrail.errors import BenchtrailError, StoreError
-from benchtrail.files import Location, as_path, reaching
-from benchtrail.model.record import SCHEMA, Record, Source, make_id
-from benchtrail.model.selection import Selection
+from benchtrail.files import Location, as_path, remote_errors
+from benchtrail.model.record import SCHEMA, Record, make_id, validated
+from benchtrail.model.redaction import redact
+from benchtrail.model.selection import Selection, Where
 from benchtrail.store.folder import Folder
-from benchtrail.store.lines import read_file
-from benchtrail.store.observation import Decision, to_line
-from benchtrail.store.ordered import merged, sorted_piles
+from benchtrail.store.lines import Action, Decision, read_file, to_line
 
 if TYPE_CHECKING:
     import pandas
 
-    from benchtrail.store.database import Database
+    from benchtrail.store.history import History
 
-RECORD_COLUMNS = "id, benchmark, status, time, dimensions, context, metrics, path, line, ingest, dag, error, replaces"
-_MEMORY_MB = 256
-_STREAMING_MB = 128
-_EVERYTHING = Selection()
+DEFAULT_MEMORY_MB = 512
+_LEAST_MEMORY_MB = 64
 
-_decode_texts = msgspec.json.Decoder(dict[str, str]).decode
-_decode_figures = msgspec.json.Decoder(dict[str, float]).decode
+
+class Listing(NamedTuple):
+    """The files of the truth at one moment."""
+
+    records: list[str]
+    decisions: list[str]
+    lost: list[str]  # written once, and now in neither folder
+
+    @property
+    def version(self) -> str:
+        """A text that changes whenever the history may have."""
+        return make_id("".join([*self.records, *self.decisions, "lost", *self.lost]).encode())
 
 
 class Store:
-    """A folder, local or at any fsspec URL. Any number of processes may read and write it at once."""
+    """A folder, local or at any fsspec URL. Any number of processes may read and write it at once.
 
-    def __init__(self, location: Location) -> None:
+    :param memory_mb: What a query may use before it spills to disk. Default: BENCHTRAIL_MEMORY_MB, or 512.
+    """
+
+    def __init__(self, location: Location, memory_mb: int | str | None = None) -> None:
         self.path = as_path(location)
+        memory = str(memory_mb or os.environ.get("BENCHTRAIL_MEMORY_MB") or DEFAULT_MEMORY_MB)
+        if not memory.isdecimal() or int(memory) < _LEAST_MEMORY_MB:
+            raise BenchtrailError(f"the memory for queries is {memory!r}: give megabytes, {_LEAST_MEMORY_MB} or more")
+        self.memory_mb = int(memory)
         self.record_files = Folder(self.path / "records", ".jsonl")
         self.decision_files = Folder(self.path / "decisions", ".jsonl")
+        # An empty file for each of those. Without it, a lost file would read as a night on which nothing failed.
+        self.ledger = Folder(self.path / "ledger", ".seen")
+        self.scan_files = Folder(self.path / "scans", ".json")
 
     def require(self) -> None:
         """Refuse a mistyped location, which would otherwise read as a history with nothing wrong in it."""
-        with reaching(self.path):
-            exists = any((self.path / name).exists() for name in ("records", "scans"))
+        with remote_errors(self.path):
+            exists = any(folder.path.exists() for folder in (self.record_files, self.scan_files, self.ledger))
         if not exists:
             raise StoreError(f"there is no store at {self.path}: ingest something into it first")
 
-    def version(self) -> str:
-        """A text that changes whenever the history may have."""
-        return make_id("".join(self.record_files.names() + self.decision_files.names()).encode())
+    def listing(self) -> Listing:
+        # The ledger first, so that a file which is published meanwhile cannot seem to be lost.
+        seen = {name.removesuffix(self.ledger.suffix) for name in self.ledger.names()}
+        records, decisions = self.record_files.names(), self.decision_files.names()
+        with suppress(OSError):  # Reading needs no write access.
+            self._enter([name for name in records + decisions if name not in seen and "-crc" in name])
+        return Listing(records, decisions, sorted(seen.difference(records, decisions)))
+
+    def whole_listing(self) -> Listing:
+        if lost := (listing := self.listing()).lost:
+            raise StoreError(self.loss(lost[0]))
+        return listing
+
+    def loss(self, name: str) -> str:
+        return f"{name} is missing from {self.path}: restore it, or go without it by `benchtrail verify --accept-loss`"
+
+    def publish(self, folder: Folder, content: bytes) -> str:
+        self._enter([name := folder.publish(content)])
+        return name
 
     def add(self, records: Iterable[Record]) -> None:
-        """Publish records all at once. One whose id the store already has changes nothing."""
-        if lines := {record.id: to_line(record) for record in records}:
-            self.record_files.publish(b"".join(lines.values()))
+        """Publish records all at once, or none if one is not valid. One whose id the store has changes nothing."""
+        if lines := {record.id: to_line(record) for record in map(validated, records)}:
+            self.publish(self.record_files, b"".join(lines.values()))
 
-    def records(self, selection: Selection = _EVERYTHING) -> Iterator[Record]:
-        """Stream the history, oldest run first."""
+    def history(self) -> "History":
+        """Open the history as it is now. Use it in a `with` block."""
+        from benchtrail.store.history import History
+
         self.require()
-        with ExitStack() as files:
-            with self.history(_STREAMING_MB) as database:
-                piles = sorted_piles(database, selection, files)
-            yield from merged(piles)
+        return History(self)
 
-    def to_pandas(self, selection: Selection = _EVERYTHING) -> "pandas.DataFrame":
+    def records(self, selection: Where = None) -> Iterator[Record]:
+        """Stream the history, oldest run first."""
+        with self.history() as history:
+            yield from history.records(history.checked(Selection.parse(selection)))
+
+    def to_pandas(self, selection: Where = None) -> "pandas.DataFrame":
         """Return one row a run, oldest first, with a column for each dimension, context key and metric."""
-        from benchtrail.exports.parquet import to_pandas
+        from benchtrail.store.frame import to_pandas
 
         return to_pandas(self.records(selection))
 
-    @contextmanager
-    def history(self, memory_mb: int = _MEMORY_MB) -> Iterator["Database"]:
-        """Open the history as the DuckDB view `history`, with RECORD_COLUMNS and `excluded`.
-
-        `dimensions`, `context` and `metrics` are JSON text, and `time` is UTC. Equal `benchmark` and
-        `dimensions` are one series.
-        """
-        with self.observations(memory_mb) as database:
-            database.fold(self.decisions())
-            yield database
-
-    @contextmanager
-    def observations(self, memory_mb: int = _MEMORY_MB) -> Iterator["Database"]:
-        """Open every stored reading, unfolded, as the DuckDB view `observations`."""
-        from benchtrail.store.database import open_database
-        from benchtrail.store.snapshot import Snapshot
-
-        with open_database(memory_mb) as database:
-            Snapshot(self.path, self.record_files).define_observations(database, self.record_files.names())
-            yield database
-
-    def decisions(self) -> list[Decision]:
+    def decisions(self, listing: Listing | None = None) -> list[Decision]:
         """Return the decisions in force, oldest first."""
-        files = self.decision_files.read(self.decision_files.names())
+        files = self.decision_files.read((listing or self.whole_listing()).decisions)
         made = [
             decision
-            for name, content in sorted(files.items())
+            for name, content in files.items()
             for decision in read_file(content, Decision, self.decision_files.path / name)
         ]
         undone = {decision.undoes for decision in made}
@@ -103,7 +119,7 @@ class Store:
 
     def decide(
         self,
-        action: Literal["exclude", "accept", "relabel", "undo"],
+        action: Action,
         runs: Sequence[str] = (),
         *,
         reason: str,
@@ -120,30 +136,14 @@ class Store:
             action=action,
             time=datetime.now(UTC),
             user=user,
-            reason=reason.strip(),
+            reason=redact(reason.strip()),
             runs=tuple(runs),
-            labels=labels or {},
+            labels={key: value and redact(value) for key, value in (labels or {}).items()},
             finding=finding,
             undoes=undoes,
         )
-        self.decision_files.publish(msgspec.json.encode(decision) + b"\n")
+        self.publish(self.decision_files, msgspec.json.encode(decision) + b"\n")
         return decision
 
-
-def record_from_row(row: Sequence[Any]) -> Record:
-    """Build a record from RECORD_COLUMNS and `excluded`."""
-    id_, benchmark, status, time, dimensions, context, metrics, *source, error, replaces, excluded = row
-    return Record(
-        schema=SCHEMA,
-        id=id_,
-        benchmark=benchmark,
-        status=status,
-        time=time.replace(tzinfo=UTC),
-        dimensions=_decode_texts(dimensions),
-        context=_decode_texts(context),
-        metrics=_decode_figures(metrics),
-        source=Source(*source),
-        error=error,
-        replaces=tuple(replaces or ()),
-        excluded=excluded,
-    )
+    def _enter(self, names: Sequence[str]) -> None:
+        self.ledger.touch([name + self.ledger.suffix for name in names])

@@ -7,8 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from benchtrail.errors import StoreError
-from benchtrail.store.lines import check_file
-from benchtrail.store.observation import Decision, Observation
+from benchtrail.store.lines import Decision, Observation, check_file
 from benchtrail.store.snapshot import Snapshot
 from benchtrail.store.store import Store
 
@@ -21,20 +20,20 @@ class Verification(Struct):
     observations: int = 0
     decisions: int = 0
     damage: list[str] = []
+    given_up: list[str] = []  # the missing files whose loss was accepted
 
 
-def verify(store: Store) -> Verification:
-    """Name each damaged or missing file. If there is none, build the snapshot anew."""
+def verify(store: Store, accept_loss: bool = False) -> Verification:
+    """Name each damaged or missing file. If there is none, build the snapshot anew.
+
+    :param accept_loss: Go on without the missing files. The next ingest reads all of scratch again.
+    """
     store.require()
-    result, snapshot = Verification(), Snapshot(store.path, store.record_files)
-    # Asked before the listing, so that a file which is published meanwhile cannot seem to be missing.
-    covered = snapshot.covered()
-    for folder, kind, counter in (
-        (store.record_files, Observation, "observations"),
-        (store.decision_files, Decision, "decisions"),
+    result, listing = Verification(), store.listing()
+    for folder, names, kind, counter in (
+        (store.record_files, listing.records, Observation, "observations"),
+        (store.decision_files, listing.decisions, Decision, "decisions"),
     ):
-        names = folder.names()
-        covered.difference_update(names)
         for start in range(0, len(names), _FILES_AT_ONCE):
             for name, content in sorted(folder.read(names[start : start + _FILES_AT_ONCE]).items()):
                 result.files += 1
@@ -42,13 +41,15 @@ def verify(store: Store) -> Verification:
                     setattr(result, counter, getattr(result, counter) + check_file(content, kind, folder.path / name))
                 except StoreError as error:
                     result.damage.append(str(error))
-    result.damage += (
-        f"{store.record_files.path / name} is missing: restore it, or delete {store.path / 'snapshot'} to go without"
-        for name in sorted(covered)
-    )
+    if accept_loss and listing.lost:
+        store.scan_files.remove(store.scan_files.names())
+        store.ledger.remove(name + store.ledger.suffix for name in listing.lost)
+        result.given_up = listing.lost
+    else:
+        result.damage += map(store.loss, listing.lost)
     if not result.damage:
-        snapshot.discard()
-        with store.observations():
+        Snapshot(store.path, store.record_files).discard()
+        with store.history():
             _remove_old_drafts(store)
     return result
 

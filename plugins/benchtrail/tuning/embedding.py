@@ -6,7 +6,7 @@ from itertools import zip_longest
 from pathlib import Path
 
 from benchtrail.errors import BenchtrailError, UnreadableError
-from benchtrail.files import AnyPath, address_of, below, publishing
+from benchtrail.files import AnyPath, address_of, publishing, safe_join
 from benchtrail.tuning import ort_json
 from benchtrail.tuning.groups import TUNABLEOP
 from benchtrail.tuning.merging import Merge
@@ -100,7 +100,7 @@ def _data_to_copy(source: AnyPath, target: AnyPath, names: list[str]) -> dict[An
         if not original.is_file():
             raise UnreadableError(f"{source}: its external data {original} is missing, so the output would not load")
         if address_of(source.parent) != address_of(target.parent):
-            copy = below(target.parent, name)
+            copy = safe_join(target.parent, name)
             if not copy.is_file() or not _same_content(original, copy):
                 copies[copy] = original
     return copies

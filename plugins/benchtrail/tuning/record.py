@@ -7,10 +7,8 @@ from itertools import islice
 
 from benchtrail.files import AnyPath
 from benchtrail.model.naming import Naming
-from benchtrail.model.record import SCHEMA, Record, Source, make_id
+from benchtrail.model.record import SCHEMA, TUNING_MERGE, Record, Source, make_id
 from benchtrail.tuning.merging import Merge
-
-BENCHMARK = "tuning-merge"
 
 _SAMPLE_CONFLICTS = 3
 _SAMPLE_CHARACTERS = 400
@@ -26,7 +24,7 @@ def merge_record(merge: Merge, inputs: Sequence[AnyPath], name: str, naming: Nam
     return Record(
         schema=SCHEMA,
         id=make_id(os.urandom(16)),
-        benchmark=BENCHMARK,
+        benchmark=TUNING_MERGE,
         status="complete",
         time=datetime.now(UTC),
         dimensions={"runtime": "pytorch" if merge.is_tunableop else "onnxruntime", **facts.dimensions},

@@ -1,104 +1,98 @@
-"""Answers the views' questions from an index, without touching the store."""
+"""What the views read: an open history, and the verdicts on it."""
 
-import os
-import weakref
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from pathlib import Path
-from typing import Any
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from datetime import datetime
 
-import duckdb
+from msgspec import Struct
 
-from benchtrail.model.record import Record
-from benchtrail.store import Selection
-from benchtrail.store.store import RECORD_COLUMNS, record_from_row
-from benchtrail.web.catalog import Catalog, Key, varying
+from benchtrail.api import Benchmarks
+from benchtrail.gate.check import judge_all
+from benchtrail.gate.findings import Check, SeriesVerdict
+from benchtrail.gate.verdicts import Rules
+from benchtrail.model.columns import Series
+from benchtrail.model.metrics import headlines
+from benchtrail.model.selection import EVERYTHING, Selection
+from benchtrail.model.series import varying
+from benchtrail.model.workloads import model_name
+from benchtrail.store.history import History
 
-_EVERYTHING = Selection()
-_UNSUCCESSFUL = Selection.parse("status!=complete")
+_TREND_RUNS = 30
+
+
+class Glance(Struct):
+    """The figures of a row of the overview."""
+
+    latest: dict[str, tuple[str, float]]  # family: (metric, figure) of the newest complete run
+    trend: list[tuple[float, float | None]]  # (seconds since 1970, the first metric of `latest`) of the newest runs
+
+
+class Entry(Glance):
+    verdict: SeriesVerdict
+
+
+class Catalog(Struct, kw_only=True):
+    """All that takes a pass over the whole history to learn."""
+
+    version: str  # of the store
+    checked: datetime
+    check: Check
+    glances: dict[str, Glance]  # by series id
+    statuses: dict[str, int]  # runs that are not excluded
+    versions: dict[str, list[str]]  # of each model, newest first
 
 
 class Index:
-    """Threads may share it. It keeps its file open, so the caller may delete that, and no kill leaves it behind."""
+    """Threads may share it."""
 
-    def __init__(self, catalog: Catalog, runs_file: Path) -> None:
-        self.catalog = catalog
-        self.keys = {key.id: key for key in catalog.keys}
-        self.entries = {entry.verdict.id: entry for entry in catalog.entries}
+    def __init__(self, history: History, scope: Selection = EVERYTHING, catalog: Catalog | None = None) -> None:
+        self.history, self.scope, self.benchmarks = history, scope, Benchmarks(history.store, history)
+        self.catalog = catalog or _catalog(history, scope)
+        glances = self.catalog.glances
+        self.entries = {
+            one.id: Entry(glances[one.id].latest, glances[one.id].trend, one) for one in self.catalog.check.series
+        }
         namesakes = defaultdict(list)
-        for entry in catalog.entries:
-            namesakes[entry.verdict.dimensions.get("name")].append(entry.verdict.dimensions)
+        for verdict in self.catalog.check.series:
+            namesakes[verdict.dimensions.get("name")].append(verdict.dimensions)
         self._telling = {name: varying(dimensions) for name, dimensions in namesakes.items()}
-        descriptor = os.open(runs_file, os.O_RDONLY)
-        weakref.finalize(self, os.close, descriptor)
-        spill = f"{runs_file.parent}.spill"  # DuckDB makes it only if it must, and removes it.
-        self._database = duckdb.connect(
-            config={
-                "memory_limit": f"{catalog.memory_mb}MB",
-                "threads": 2,
-                "temp_directory": spill,
-                "autoinstall_known_extensions": False,
-            }
-        )
-        self._database.execute(f"CREATE VIEW runs AS FROM read_parquet('/dev/fd/{descriptor}')")
-        self._database.execute("SET parquet_metadata_cache = true")
 
     def telling(self, name: str | None) -> set[str]:
         """Return the dimensions that tell the series of one name apart."""
         return self._telling.get(name, set())
 
-    def records(self, selection: Selection = _EVERYTHING, keys: Iterable[Key] | None = None) -> Iterator[Record]:
-        """Stream runs series by series, the oldest of each first."""
-        return map(record_from_row, self._rows(f"{RECORD_COLUMNS}, excluded", selection, keys))
+    def runs_of(self, ids: Iterable[str]) -> Selection:
+        """Select the runs of these series, with the failures that count toward them."""
+        return self.scope.having("series", *ids or ["none"])
 
-    def newest(
-        self, selection: Selection, keys: Iterable[Key] | None = None, *, count: int, skip: int = 0
-    ) -> list[Record]:
-        """Return one page of runs, newest first. Only its own runs are read whole."""
-        order = "ORDER BY time DESC, path DESC, line DESC, id DESC"
-        return self._whole(list(self._rows("series, id", selection, keys, f"{order} LIMIT {count:d} OFFSET {skip:d}")))
-
-    def setbacks(self, *, count: int, skip: int = 0) -> list[tuple[Record, int]]:
-        """Return one page of the runs that did not complete: of those alike, the newest and how many there are."""
-        columns = "series, arg_max(id, (time, line)) AS newest, count(*)"
-        tail = f"GROUP BY series, status, error ORDER BY max(time) DESC, newest LIMIT {count:d} OFFSET {skip:d}"
-        page = list(self._rows(columns, _UNSUCCESSFUL, None, tail))
-        return list(zip(self._whole(page), (alike for _, _, alike in page), strict=True))
-
-    def count_setbacks(self) -> int:
-        return int(next(self._rows("count(DISTINCT (series, status, error))", _UNSUCCESSFUL, None))[0])
-
-    def tally(self, selection: Selection, keys: Iterable[Key] | None = None) -> list[tuple[Key, str, int]]:
-        """Count runs by series and status."""
-        rows = self._rows("series, status, count(*)", selection, keys, "GROUP BY ALL ORDER BY status")
-        return [(self.catalog.keys[number], status, count) for number, status, count in rows]
-
-    def contexts(self) -> Iterator[tuple[str, str]]:
-        """Stream each key and value that any run has in its context."""
-        pairs = "DISTINCT unnest(map_entries(context::JSON::MAP(VARCHAR, VARCHAR)))"
-        return ((pair["key"], pair["value"]) for (pair,) in self._rows(pairs, Selection(with_excluded=True), None))
-
-    def _whole(self, page: list[tuple[Any, ...]]) -> list[Record]:
-        """Read the runs of rows that start with a series' number and a run's id."""
-        if not page:
-            return []
-        ids = [row[1] for row in page]
-        query = f"""SELECT {RECORD_COLUMNS}, excluded FROM runs
-            WHERE {_among(row[0] for row in page)} AND id IN ({", ".join("?" * len(ids))})"""
-        with self._database.cursor() as cursor:
-            found = {row[0]: record_from_row(row) for row in cursor.execute(query, ids).fetchall()}
-        return [found[id_] for id_ in ids]
-
-    def _rows(
-        self, columns: str, selection: Selection, keys: Iterable[Key] | None, tail: str = ""
-    ) -> Iterator[tuple[Any, ...]]:
-        condition, parameters = selection.sql()
-        among = "true" if keys is None else _among(key.number for key in keys)
-        with self._database.cursor() as cursor:
-            cursor.execute(f"SELECT {columns} FROM runs WHERE {among} AND {condition} {tail}", parameters)
-            while rows := cursor.fetchmany(512):
-                yield from rows
+    @property
+    def runs(self) -> Selection:
+        return self.scope if self.scope.is_everything else self.runs_of(list(self.entries))
 
 
-def _among(numbers: Iterable[int]) -> str:
-    return f"series IN ({', '.join(map(str, sorted(set(numbers)))) or -1})"
+def _catalog(history: History, scope: Selection) -> Catalog:
+    glances = {}
+
+    def glance(series: Series, verdict: SeriesVerdict) -> None:
+        newest = {name: float(values[-1]) for name, values in series.metrics.items() if not math.isnan(values[-1])}
+        latest = {family: (name, newest[name]) for family, name in headlines(newest).items()}
+        values = series.metrics[next(iter(latest.values()))[0]][-_TREND_RUNS:].tolist() if latest else []
+        points = zip(series.timeline.times[-_TREND_RUNS:], values, strict=False)
+        glances[verdict.id] = Glance(latest, [(time, None if math.isnan(value) else value) for time, value in points])
+
+    check, statuses = judge_all(history, scope, Rules(), glance), Counter[str]()
+    runs = scope if scope.is_everything else scope.having("series", *glances or ["none"])
+    for _, status, count, _ in history.counts(runs):
+        statuses[status] += count
+    versions: dict[str, dict[str, None]] = defaultdict(dict)
+    for series, version in history.stated("version", scope.having("status", "complete")):
+        versions[model_name(series.dimensions.get("model", ""))][version] = None
+    return Catalog(
+        version=history.version,
+        checked=history.opened,
+        check=check,
+        glances=glances,
+        statuses=dict(statuses),
+        versions={model: list(own) for model, own in versions.items()},
+    )

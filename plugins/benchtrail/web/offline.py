@@ -4,28 +4,31 @@ from collections.abc import Sequence
 from itertools import chain
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from benchtrail.api import Texts
 from benchtrail.errors import BenchtrailError
 from benchtrail.files import Location, as_path, publishing
 from benchtrail.model.record import Record, make_id
+from benchtrail.model.selection import Where, items
 from benchtrail.store import Selection, Store
-from benchtrail.web import choices, history
-from benchtrail.web.catalog import Entry
-from benchtrail.web.health import Scans, health
-from benchtrail.web.index import Index
-from benchtrail.web.keeping import index_of
+from benchtrail.web.cache import index_of
+from benchtrail.web.index import Entry, Index
 from benchtrail.web.privacy import Scrubber
 from benchtrail.web.rendering import Renderer
-from benchtrail.web.view import View
+from benchtrail.web.views import View, history
+from benchtrail.web.views import compare as choices
+from benchtrail.web.views.health import Scans, health
 
 # These keep the file to a size that can be mailed. It says where it has left something out.
 _LISTED_SERIES, _CHARTED_SERIES, _CHARTED_RUNS, _RECORDS, _ROWS = 2500, 100, 4000, 200, 200
 
 
-class Contents(NamedTuple):
-    baseline: Sequence[str] = ()  # with `candidate`, the one comparison. Default: the two newest versions.
-    candidate: Sequence[str] = ()
-    limits: Sequence[str] = ()  # of the Pareto plots
-    comparison_only: bool = False
+class _Contents(NamedTuple):
+    baseline: Sequence[str]
+    candidate: Sequence[str]
+    limits: Sequence[str]
+    comparison_only: bool
 
 
 class _File:
@@ -46,30 +49,41 @@ def _anchor(view: str, id_: object = None) -> str:
     return f"{view}-{make_id(str(id_).encode())[:12]}" if id_ else view
 
 
-def write_report(store: Store, target: Location, selection: Selection, contents: Contents) -> dict[str, int]:
-    """Write the file whole, and return how many series, runs and open findings it covers."""
+def write_report(
+    store: "Location | Store",
+    target: Location,
+    where: Where = None,
+    *,
+    baseline: Texts = None,
+    candidate: Texts = None,
+    limits: Texts = None,
+    comparison_only: bool = False,
+) -> dict[str, int]:
+    """Write the file whole, and return how many series, runs and open findings it covers.
+
+    :param baseline: With `candidate`, the one comparison. Default: the two newest versions.
+    :param limits: For the Pareto plots.
+    """
+    contents = _Contents(items(baseline), items(candidate), items(limits), comparison_only)
     if bool(contents.baseline) != bool(contents.candidate):
         raise BenchtrailError("a comparison needs both a baseline and a candidate")
-    path = as_path(target)
-    index = index_of(store, selection)
-    if selection != Selection() and not index.keys:
-        raise BenchtrailError("no run matches the selection")
-    views = _views(index, store, selection, contents)
-    dimensions = (pair for key in index.catalog.keys for pair in key.dimensions.items())
-    conditions = ((one.key, one.value) for one in selection.where)
-    renderer = Renderer(Scrubber(chain(index.contexts(), dimensions, conditions)).scrub)
-    html = renderer.document(_File(views), views.items(), index=index, scope=selection)
+    path, scope = as_path(target), Selection.parse(where)
+    index = index_of(store if isinstance(store, Store) else Store(store), scope)
+    with index.history as opened:
+        if not scope.is_everything and not index.entries:
+            raise BenchtrailError(opened.why_empty(scope))
+        views = _views(index, contents)
+        contexts = opened.contexts(replace(index.runs, with_excluded=True))
+        dimensions = (pair for series in opened.numbered for pair in series.dimensions.items())
+        scrubber = Scrubber(chain(contexts, dimensions, ((one.key, one.value) for one in scope.where)))
+        html = Renderer(scrubber.scrub).document(_File(views), views.items(), index=index, scope=scope)
     with publishing(path) as draft:
         draft.write_text(html, "utf-8")
-    findings = (finding for entry in index.catalog.entries for finding in entry.verdict.findings)
-    return {
-        "series": len(index.entries),
-        "runs": sum(index.catalog.statuses.values()),
-        "open": sum(finding.open for finding in findings),
-    }
+    still_open = sum(1 for _ in index.catalog.check.open_findings())
+    return {"series": len(index.entries), "runs": sum(index.catalog.statuses.values()), "open": still_open}
 
 
-def _views(index: Index, store: Store, selection: Selection, contents: Contents) -> dict[str, View]:
+def _views(index: Index, contents: _Contents) -> dict[str, View]:
     asked = bool(contents.baseline) or contents.comparison_only
     model = choices.ALL_MODELS if asked else ""
     compared = choices.comparison(index, contents.baseline, contents.candidate, model=model, rows=_LISTED_SERIES)
@@ -84,16 +98,16 @@ def _views(index: Index, store: Store, selection: Selection, contents: Contents)
     if problem := views["pareto"].facts["problem"]:
         raise BenchtrailError(problem)
     # Files that gave no run belong to no selection.
-    files = Scans().passed_over(store) if selection == Selection() else []
-    views["health"] = health(index, store, files, {}, _ROWS)
-    if selection != Selection():
+    files = Scans().passed_over(index.history.store) if index.scope.is_everything else []
+    views["health"] = health(index, files, {}, _ROWS)
+    if not index.scope.is_everything:
         views["health"].facts.update(files=None, decisions=None)
     return views | _details(index, [entry for entry, _, _ in views["overview"].facts["findings"]])
 
 
 def _details(index: Index, first: list[Entry]) -> dict[str, View]:
     """The worst series, and of their runs first those that a finding names or that failed, then the newest."""
-    charted = list(dict.fromkeys(entry.verdict.id for entry in first + index.catalog.entries))[:_CHARTED_SERIES]
+    charted = list(dict.fromkeys(entry.verdict.id for entry in [*first, *index.entries.values()]))[:_CHARTED_SERIES]
     size = min(history.CHARTED_RUNS, _CHARTED_RUNS // max(len(charted), 1))
     views = {_anchor("series", id_): history.series(index, id_, size=size) for id_ in charted}
     events = (event for id_ in charted for finding in index.entries[id_].verdict.findings for event in finding.events)

@@ -10,19 +10,26 @@ from typing import Any, Protocol
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from benchtrail.analysis.series import series_id
 from benchtrail.exports import FORMATS
 from benchtrail.gate.findings import VERDICTS
-from benchtrail.gate.wording import figure
-from benchtrail.model.metrics import Metric, describe
+from benchtrail.model.metrics import Metric, describe, headlines
+from benchtrail.model.series import series_id, varying
+from benchtrail.model.text import figure, percent
 from benchtrail.model.workloads import workload_title
 from benchtrail.web import charts
-from benchtrail.web.catalog import SHORT_UNITS, headlines, varying
-from benchtrail.web.history import SORTS, last_change
-from benchtrail.web.view import View
+from benchtrail.web.views import View
+from benchtrail.web.views.history import SORTS, last_change
 
 # Both are inlined: the file needs that, and the page then has no route that is not a view.
 _STYLE, _SCRIPT = ((Path(__file__).parent / "static" / name).read_text("utf-8") for name in ("page.css", "page.js"))
+
+
+# Where one column holds several metrics, these are the units that tell them apart.
+_SHORT_UNITS = {
+    "total_tokens_per_s": "total tok/s",
+    "generation_tokens_per_s": "decode tok/s",
+    **{f"{family}_mean_ms": "ms mean" for family in ("ttft", "tpot", "latency")},
+}
 
 
 def _allowing(source: str) -> str:
@@ -55,15 +62,7 @@ def _metric(name: str) -> Metric:
 
 def _help(name: str) -> str:
     unit, meaning, better = _metric(name)
-    return f"{name}: {meaning}" + f", in {unit}" * bool(unit) + f"; {better} is better" * bool(better)
-
-
-def _figure(value: float | None) -> str:
-    return "\u2013" if value is None else figure(value) if not value or 1e-6 < abs(value) < 1e15 else f"{value:.4g}"
-
-
-def _percent(size: float | None) -> str:
-    return "from zero" if size is None else f"{size:+,.1%}".replace("-", "\u2212")
+    return f"{name}: {meaning}" + (f", in {unit}" if unit else "") + (f"; {better} is better" if better else "")
 
 
 def _when(time: datetime) -> str:
@@ -87,13 +86,13 @@ class Renderer:
             auto_reload=False,
         )
         self._templates.filters |= {
-            "figure": _figure,
-            "percent": _percent,
+            "figure": lambda value: "\u2013" if value is None else figure(value),
+            "percent": lambda size: percent(size).replace("-", "\u2212"),
             "when": _when,
             "count": "{:,}".format,
             "help": _help,
             "unit": lambda name: _metric(name).unit,
-            "short_unit": lambda name: SHORT_UNITS.get(name) or _metric(name).unit,
+            "short_unit": lambda name: _SHORT_UNITS.get(name) or _metric(name).unit,
             "meaning": lambda name: _metric(name).meaning,
             "series_id": lambda thing: series_id(thing.benchmark, thing.dimensions),
             "headlines": headlines,

@@ -15,16 +15,16 @@ from starlette.background import BackgroundTask
 from starlette.exceptions import HTTPException as AnyHTTPException
 
 from benchtrail.errors import BenchtrailError, StoreError
-from benchtrail.exports import suffix_of, write_records
-from benchtrail.gate.check import accept
-from benchtrail.gate.runs import undo
+from benchtrail.exports import suffix_of
+from benchtrail.gate.decisions import accept
+from benchtrail.model.selection import items
 from benchtrail.store import Selection, Store
-from benchtrail.web import choices, history
-from benchtrail.web.health import Scans, health
+from benchtrail.web.cache import IndexCache
 from benchtrail.web.index import Index
-from benchtrail.web.keeping import Keeper
 from benchtrail.web.rendering import POLICY, Renderer
-from benchtrail.web.view import NotFoundError, View
+from benchtrail.web.views import NotFoundError, View, history
+from benchtrail.web.views import compare as choices
+from benchtrail.web.views.health import Scans, health
 
 log = logging.getLogger(__name__)
 
@@ -65,12 +65,12 @@ class _Site:
 
     def url(self, view: str, **parameters: object) -> str:
         query = urlencode({name: value for name, value in parameters.items() if value})
-        return f"{self._root}/{'' if view == 'overview' else view}{'?' * bool(query)}{query}"
+        return f"{self._root}/{'' if view == 'overview' else view}{query and '?'}{query}"
 
     def here(self, **changes: object) -> str:
         kept = {name: value for name, value in self._request.query_params.items() if name != "done"}
         query = urlencode({name: value for name, value in (kept | changes).items() if value})
-        return f"{self._request.url.path}{'?' * bool(query)}{query}"
+        return f"{self._request.url.path}{query and '?'}{query}"
 
 
 @dataclass
@@ -92,7 +92,7 @@ def create_app(
     :param same_origin: A dependency of every write, which refuses posts from other sites.
     :param patience: For how many seconds a request waits for a new index, before it gets a page that says so.
     """
-    keeper, scans, renderer = Keeper(patience), Scans(), Renderer()
+    cache, scans, renderer = IndexCache(patience), Scans(), Renderer()
 
     def reader(request: Request, who: Annotated[Visitor, Depends(visitor)]) -> Visitor:
         request.state.may_write = who.may_write
@@ -108,7 +108,7 @@ def create_app(
             store = open_store()
             if not store.record_files.names() and not scans.passed_over(store):
                 raise _InsteadError(View("empty", "No results yet", {}), 200)
-            index, is_current = keeper.get(store)
+            index, is_current = cache.get(store)
         except _InsteadError:
             raise
         except Exception as error:  # Each remote file system has errors of its own.
@@ -167,8 +167,8 @@ def _views(visit: Callable[..., _Visit], show: Callable[[_Visit, View], Response
         return show(on, history.series(on.index, id, metric, page))
 
     @routes.get("/run")
-    def run(on: Annotated[_Visit, Depends(visit)], series: str, id: str) -> Response:
-        return show(on, history.run(on.index, history.find_run(on.index, series, id)))
+    def run(on: Annotated[_Visit, Depends(visit)], id: str) -> Response:
+        return show(on, history.run(on.index, history.find_run(on.index, id)))
 
     @routes.get("/added")
     def added(on: Annotated[_Visit, Depends(visit)], run: str, dag: str = "", page: int = 1) -> Response:
@@ -184,7 +184,7 @@ def _views(visit: Callable[..., _Visit], show: Callable[[_Visit, View], Response
         ignore: str = "",
         page: int = 1,
     ) -> Response:
-        sides = choices.items_of(baseline), choices.items_of(candidate)
+        sides = items(baseline), items(candidate)
         keys, ignored = (text.replace(",", " ").split() for text in (pair_on, ignore))
         return show(on, choices.comparison(on.index, *sides, model=model, on=keys, ignore=ignored, page=page))
 
@@ -192,7 +192,7 @@ def _views(visit: Callable[..., _Visit], show: Callable[[_Visit, View], Response
     def pareto(
         on: Annotated[_Visit, Depends(visit)], limits: str = "", where: str = "", model: str = "", page: int = 1
     ) -> Response:
-        bounds, conditions = choices.items_of(limits), choices.items_of(where)
+        bounds, conditions = items(limits), items(where)
         return show(on, choices.pareto(on.index, bounds, model=model, where=conditions, page=page))
 
     @routes.get("/health")
@@ -200,7 +200,7 @@ def _views(visit: Callable[..., _Visit], show: Callable[[_Visit, View], Response
         on: Annotated[_Visit, Depends(visit)], runs: int = 1, files: int = 1, merges: int = 1, decisions: int = 1
     ) -> Response:
         pages = {"runs": runs, "files": files, "merges": merges, "decisions": decisions}
-        return show(on, health(on.index, on.store, scans.passed_over(on.store), pages))
+        return show(on, health(on.index, scans.passed_over(on.store), pages))
 
     @routes.get("/download")
     def download(
@@ -215,12 +215,14 @@ def _views(visit: Callable[..., _Visit], show: Callable[[_Visit, View], Response
         name = f"benchtrail{suffix_of(format)}"
         if not on.is_current:  # A file could not say that it is out of date.
             raise HTTPException(409, "The history is being read again. Download when the page has caught up.")
-        ids = [series] if series else [one.verdict.id for one in history.matching(on.index.catalog.entries, q, verdict)]
-        keys = history.with_crashes(on.index, (history.key_of(on.index, id_) for id_ in ids))
         selection = history.added_by(dag, run) if run else Selection()
+        if series or q or verdict:
+            found = history.matching(on.index.entries.values(), q, verdict)
+            selection = on.index.runs_of(
+                [history.key_of(on.index, series).id] if series else [e.verdict.id for e in found]
+            )
         folder = TemporaryDirectory(prefix="benchtrail-")
-        with (path := Path(folder.name, name)).open("wb") as file:
-            write_records(on.index.records(selection, keys if series or q or verdict else None), format, file)
+        on.index.benchmarks.export(path := Path(folder.name, name), format, selection)
         return FileResponse(path, headers=_HEADERS, filename=name, background=BackgroundTask(folder.cleanup))
 
     return routes
@@ -257,14 +259,16 @@ def _writes(visit: Callable[..., _Visit], writer: Callable[..., str]) -> APIRout
         id: Text,
         reason: Text,
     ) -> Response:
-        on.store.decide("exclude", [history.find_run(on.index, series, id).id], reason=reason, user=user)
+        on.index.benchmarks.exclude(
+            where=Selection().having("id", history.find_run(on.index, id).id), reason=reason, user=user
+        )
         return back(on, "run", series=series, id=id, done="exclude")
 
     @routes.post("/undo")
     def undo_decision(
         on: Annotated[_Visit, Depends(visit)], user: Annotated[str, Depends(writer)], id: Text
     ) -> Response:
-        undo(on.store, [id], reason="taken back", user=user)
+        on.index.benchmarks.undo([id], user=user)
         return back(on, "health", done="undo")
 
     return routes

@@ -7,18 +7,18 @@ import time
 from collections import deque
 from pathlib import Path
 
-import typer
+import click
 
 from benchtrail.airflow.local.servers import check_alive, running
 from benchtrail.airflow.local.workspace import Workspace
-from benchtrail.cli.terminal import harmless, print_table, say
 from benchtrail.errors import BenchtrailError
 from benchtrail.exports import export
 from benchtrail.ingest.state import saved_scans
 from benchtrail.ingest.tally import Tally
 from benchtrail.model.record import Record, make_id
-from benchtrail.store import Selection, Store
-from benchtrail.web.offline import Contents, write_report
+from benchtrail.model.text import figure, table, without_controls
+from benchtrail.store import Store
+from benchtrail.web.offline import write_report
 
 _SHOWN_RUNS = 12
 _SHOWN_METRICS = {
@@ -27,19 +27,21 @@ _SHOWN_METRICS = {
     "latency ms": "latency_mean_ms",
 }
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+app = click.Group()
+_scratch = click.argument("scratch", type=click.Path(path_type=Path))
 
 
 @app.command()
+@_scratch
 def run(scratch: Path) -> None:
     """Run the DAG `benchtrail_ingest` once, and show what the history holds."""
     workspace = _prepared(scratch)
     store = Store(workspace.store)
     before = {record.id for record in store.records()} if store.record_files.names() else set()
-    say(f"Running the DAG benchtrail_ingest on {scratch} ...")
+    print(f"Running the DAG benchtrail_ingest on {scratch} ...", file=sys.stderr)
     workspace.airflow("dags", "test", "benchtrail_ingest")
     history = workspace.output / "history.jsonl"
-    total = export(store.records(), "jsonl", history)
+    total = export(store.records(), "jsonl", history).records
     newest: deque[Record] = deque(maxlen=_SHOWN_RUNS)
     added = unsuccessful = 0
     for record in store.records():
@@ -49,26 +51,28 @@ def run(scratch: Path) -> None:
             newest.append(record)
     if newest:
         print("\nThe newest complete runs:\n")
-        print_table(["time (UTC)", "benchmark", "name", *_SHOWN_METRICS], map(_row, newest))
+        print(*table(["time (UTC)", "benchmark", "name", *_SHOWN_METRICS], map(_row, newest)), sep="\n")
     else:
         print(f"\nThere is no complete benchmark run in {scratch}.")
     files = Tally()
     for path, state in (pair for scan in saved_scans(store)[-1:] for pair in scan.files.items()):
         files.count_file(path, state.outcome, state.reason)
-    print("", *map(harmless, files.file_lines()), sep="\n")
+    print("", *map(without_controls, files.file_lines()), sep="\n")
     print(f"{added:,} new runs. The history holds {total:,}, of which {unsuccessful:,} did not complete.")
     print(f"JSONL:  {os.path.relpath(history)}\nStore:  {os.path.relpath(workspace.store)}")
-    write_report(store, report := workspace.output / "report.html", Selection(), Contents())
+    write_report(store, report := workspace.output / "report.html")
     print(f"Report: {os.path.relpath(report)} (open it in a browser)")
 
 
 @app.command()
-def ui(scratch: Path, port: int = 8080) -> None:
+@_scratch
+@click.option("--port", default=8080)
+def ui(scratch: Path, port: int) -> None:
     """Serve Airflow on loopback until Ctrl-C."""
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: sys.exit(0))
     workspace = _prepared(scratch, port)
-    say("Starting Airflow ...")
+    print("Starting Airflow ...", file=sys.stderr)
     with running(workspace) as processes:
         login = f"Log in as admin with the password {workspace.passwords['admin']}"
         print(f"\nAirflow is at {workspace.url}\n{login}\nCtrl-C stops it.", flush=True)
@@ -85,13 +89,13 @@ def _prepared(scratch: Path, port: int = 8080) -> Workspace:
     is_examples = scratch == Path("examples/scratch").resolve()
     name = "examples" if is_examples else f"{scratch.name}-{make_id(os.fsencode(scratch))[:6]}"
     workspace = Workspace(Path(".var", name), scratch, Path("dags"), port)
-    say("Preparing Airflow's database ...")
+    print("Preparing Airflow's database ...", file=sys.stderr)
     workspace.prepare()
     return workspace
 
 
 def _row(record: Record) -> list[str]:
-    figures = (f"{record.metrics[name]:,.2f}" if name in record.metrics else "-" for name in _SHOWN_METRICS.values())
+    figures = (figure(record.metrics.get(name)) for name in _SHOWN_METRICS.values())
     return [f"{record.time:%Y-%m-%d %H:%M}", record.benchmark, record.dimensions.get("name", ""), *figures]
 
 
@@ -99,5 +103,5 @@ if __name__ == "__main__":
     try:
         app()
     except BenchtrailError as error:
-        say(f"benchtrail: {error}")
+        print(f"benchtrail: {error}", file=sys.stderr)
         sys.exit(2)

@@ -1,11 +1,13 @@
 """benchtrail's operators."""
 
 from benchtrail.airflow.operators.check import RegressionCheckOperator
-from benchtrail.airflow.operators.export import ExportRecordsOperator
 from benchtrail.airflow.operators.ingest import IngestBenchmarksOperator, TrtllmBenchToJsonlOperator
-from benchtrail.airflow.operators.report import BenchmarkReportOperator
+from benchtrail.airflow.operators.outputs import (
+    BenchmarkReportOperator,
+    ExportRecordsOperator,
+    SummarizeMetricsOperator,
+)
 from benchtrail.airflow.operators.shards import MergeTalliesOperator, PlanIngestOperator
-from benchtrail.airflow.operators.summary import SummarizeMetricsOperator
 from benchtrail.airflow.operators.tuning import (
     EmbedTuningResultsOperator,
     ExtractTuningResultsOperator,

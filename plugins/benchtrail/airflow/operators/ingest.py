@@ -1,20 +1,19 @@
 """Operators that read a scratch directory."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from datetime import UTC, datetime
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-import msgspec
 from airflow.sdk import Context
 
 from benchtrail.airflow.assets import HISTORY
 from benchtrail.airflow.operators.base import BenchtrailOperator
-from benchtrail.airflow.settings import lines, location, scratch_of, setting, switch
+from benchtrail.airflow.settings import as_bool, as_list, labels_of, scratch_of, setting, store_of
 from benchtrail.errors import BenchtrailError
+from benchtrail.model.labels import Labels
 
 if TYPE_CHECKING:
+    from benchtrail.api import ScanOptions
     from benchtrail.ingest.tally import Tally
-    from benchtrail.model.naming import Naming
 
 
 class _ScratchOperator(BenchtrailOperator):
@@ -24,10 +23,11 @@ class _ScratchOperator(BenchtrailOperator):
     :param pattern: Read only files that match, such as `*.log`.
     :param path_patterns: Take labels from paths. Default: `[benchtrail] path_patterns`.
     :param labels: A mapping, or KEY=VALUE lines, added to `[benchtrail] labels`.
+    :param context: Likewise, labels that never start a new series, added to `[benchtrail] context`.
     :param strict: Fail if a file is unreadable, after all the others are done.
     """
 
-    template_fields: Sequence[str] = ("scratch", "subfolder", "pattern", "path_patterns", "labels", "strict")
+    template_fields: Sequence[str] = ("scratch", "subfolder", "pattern", "path_patterns", "labels", "context", "strict")
 
     def __init__(
         self,
@@ -37,7 +37,8 @@ class _ScratchOperator(BenchtrailOperator):
         subfolder: str | None = None,
         pattern: str | None = None,
         path_patterns: str | Sequence[str] | None = None,
-        labels: Mapping[str, str] | Iterable[str] | None = None,
+        labels: Labels = None,
+        context: Labels = None,
         strict: bool | str = False,
         **kwargs: Any,
     ) -> None:
@@ -48,31 +49,31 @@ class _ScratchOperator(BenchtrailOperator):
         self.pattern = pattern
         self.path_patterns = path_patterns
         self.labels = labels
+        self.context = context
         self.strict = strict
 
-    def _naming(self) -> "Naming":
-        from benchtrail.model.labels import parse_labels
-        from benchtrail.model.naming import Naming
+    def _options(self) -> "ScanOptions":
+        from benchtrail.ingest.workers import available_cores
 
-        labels = parse_labels(lines(setting("labels")))
-        labels |= self.labels if isinstance(self.labels, Mapping) else parse_labels(lines(self.labels))
-        naming = Naming(lines(self.path_patterns or setting("path_patterns")), labels, setting("timezone") or "UTC")
-        for key in naming.dropped_labels:
-            self.log.warning("Dropped the label %r: it looks like a secret.", key)
-        return naming
+        return {
+            "path_patterns": as_list(self.path_patterns or setting("path_patterns")),
+            "labels": labels_of("labels", self.labels),
+            "context": labels_of("context", self.context),
+            "timezone": setting("timezone") or "UTC",
+            "processes": available_cores(),
+        }
 
     def _account(self, tally: "Tally") -> dict[str, Any]:
-        for line in tally.lines():
-            self.log.info("%s", line)
-        if tally.unreadable and switch(self.strict):
+        self.say(*tally.lines())
+        if tally.unreadable and as_bool(self.strict):
             raise BenchtrailError(f"{tally.unreadable} files are unreadable: {tally.problems}")
-        return dict(msgspec.to_builtins(tally))
+        return tally.brief()
 
 
 class IngestBenchmarksOperator(_ScratchOperator):
     """Adds the new runs of a scratch directory to a store.
 
-    Returns the tally, with `states` for MergeTalliesOperator, and puts it on its asset events.
+    Returns the tally, and puts it on its asset events.
 
     :param store: A directory or URL. Default: `[benchtrail] store`.
     :param mappings: TOML files that describe your own JSON or CSV results. Default: `[benchtrail] mappings`.
@@ -101,26 +102,20 @@ class IngestBenchmarksOperator(_ScratchOperator):
         self.shard = shard
 
     def perform(self, context: Context) -> dict[str, Any]:
-        from benchtrail.ingest.pipeline import ingest
-        from benchtrail.ingest.totals import tally_states
-        from benchtrail.readers.registry import load_readers
-        from benchtrail.store import Store
+        from benchtrail.api import Benchmarks
 
-        store = Store(location("store", self.store, self.store_conn_id))
-        started, (first, end) = datetime.now(UTC), self.shard
-        tally = ingest(
+        first, end = self.shard
+        options = self._options()
+        options["mappings"] = as_list(self.mappings or setting("mappings"))
+        tally = Benchmarks(store_of(self.store, self.store_conn_id)).ingest(
             scratch_of(self.scratch, self.scratch_conn_id, self.subfolder, self.pattern, (first, end)),
-            store,
-            self._naming(),
-            readers=load_readers(lines(self.mappings or setting("mappings"))),
-            reread=switch(self.reread),
+            reread=as_bool(self.reread),
             ingest_id=context["run_id"],
             dag_id=self.dag_id,
+            **options,
         )
-        result = self._account(tally)
-        self.announce(context, result)
-        source = f"{self.task_id}[{context['ti'].map_index}]"
-        return result | {"states": tally_states(tally, source, started, datetime.now(UTC))}
+        self.announce(context, result := self._account(tally))
+        return result
 
 
 class TrtllmBenchToJsonlOperator(_ScratchOperator):
@@ -146,14 +141,15 @@ class TrtllmBenchToJsonlOperator(_ScratchOperator):
         self.format = format
 
     def perform(self, context: Context) -> dict[str, Any]:
+        from benchtrail.api import preview
         from benchtrail.exports import export
-        from benchtrail.ingest.parsing import parse_scratch
-        from benchtrail.ingest.tally import Tally
 
-        target, tally = self.output_file(context, self.output_path, self.output_conn_id, ".jsonl"), Tally()
+        target = self.output_file(context, self.output_path, self.output_conn_id, ".jsonl")
         scratch = scratch_of(self.scratch, self.scratch_conn_id, self.subfolder, self.pattern)
         scratch.never_scan(target)
-        records = parse_scratch(scratch, tally, self._naming())
-        count = export((run for run in records if run.benchmark.startswith("trtllm-")), self.format, target)
-        self.log.info("Wrote %s runs to %s", count, target)
-        return self._account(tally) | {"path": str(target), "records": count}
+        with preview(scratch, **self._options()) as found:
+            written = export(
+                (run for run in found.records() if run.benchmark.startswith("trtllm-")), self.format, target
+            )
+        self.say(*written.lines(target))
+        return self._account(found.tally) | {"path": str(target), "records": written.records}

@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import msgspec
 from airflow.sdk import Context
 
 from benchtrail.airflow.assets import HISTORY
 from benchtrail.airflow.operators.base import BenchtrailOperator
-from benchtrail.airflow.settings import location, scratch_of, setting, switch
+from benchtrail.airflow.settings import as_bool, scratch_of, setting, store_of
 from benchtrail.errors import BenchtrailError
 
 
@@ -42,14 +43,13 @@ class PlanIngestOperator(BenchtrailOperator):
 
     def perform(self, context: Context) -> list[list[str | None]]:
         from benchtrail.ingest.shards import plan_shards
-        from benchtrail.store import Store
 
         files_per_task = setting("files_per_task") or ""
         if not files_per_task.isdecimal() or not int(files_per_task):
             raise BenchtrailError(f"[benchtrail] files_per_task is {files_per_task!r}, not a number above 0")
         scratch = scratch_of(self.scratch, self.scratch_conn_id, self.subfolder, self.pattern)
-        store = Store(location("store", self.store, self.store_conn_id))
-        return list(map(list, plan_shards(scratch, store, int(files_per_task), switch(self.reread))))
+        store = store_of(self.store, self.store_conn_id)
+        return list(map(list, plan_shards(scratch, store, int(files_per_task), as_bool(self.reread))))
 
 
 class MergeTalliesOperator(BenchtrailOperator):
@@ -66,9 +66,9 @@ class MergeTalliesOperator(BenchtrailOperator):
         self.tallies = tallies
 
     def perform(self, context: Context) -> dict[str, Any]:
-        from benchtrail.ingest.totals import merge_totals
+        from benchtrail.ingest.tally import Tally
 
-        totals = merge_totals(tally["states"] for tally in self.tallies if tally)
+        totals = Tally.sum(msgspec.convert(tally, Tally) for tally in self.tallies if tally).totals()
         self.log.info("Totals: %s", totals)
         self.announce(context, totals)
         return totals

@@ -8,9 +8,9 @@ import msgspec
 from airflow.sdk import Context
 
 from benchtrail.airflow.operators.base import BenchtrailOperator
-from benchtrail.airflow.settings import lines, location, setting, switch
+from benchtrail.airflow.settings import as_bool, as_list, labels_of, location, setting, store_of
 from benchtrail.errors import BenchtrailError
-from benchtrail.files import AnyPath, below
+from benchtrail.files import AnyPath, safe_join
 from benchtrail.model.record import Record, Source, make_id
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ _CPU = "CPUExecutionProvider"
 
 
 def job_folder(name: str, conn_id: str | None) -> AnyPath:
-    return below(location("output", None, conn_id) / "tuning", name)
+    return safe_join(location("output", None, conn_id) / "tuning", name)
 
 
 class _TuningOperator(BenchtrailOperator):
@@ -62,7 +62,7 @@ class _TuningOperator(BenchtrailOperator):
         if not path:
             raise BenchtrailError("a path is empty")
         if not path.startswith("/") and "://" not in path:
-            return below(location("scratch", None, self.input_conn_id), path)
+            return safe_join(location("scratch", None, self.input_conn_id), path)
         is_output = path.startswith(f"{(setting('output') or '').rstrip('/')}/")
         return location("output" if is_output else "scratch", path, self.input_conn_id)
 
@@ -71,7 +71,7 @@ class _TuningOperator(BenchtrailOperator):
         from benchtrail.tuning.results import distinct
 
         paths: list[AnyPath] = []
-        for pattern in lines(patterns):
+        for pattern in as_list(patterns):
             folder = path = self._input(pattern)
             if not has_magic(pattern) or path.exists():
                 paths.append(path)
@@ -85,9 +85,6 @@ class _TuningOperator(BenchtrailOperator):
         if not paths:
             raise BenchtrailError("no tuning results were given")
         return distinct(paths)
-
-    def _say(self, line: str) -> None:
-        self.log.info("%s", line)
 
 
 class _RecordingOperator(_TuningOperator):
@@ -112,23 +109,22 @@ class _RecordingOperator(_TuningOperator):
         self.labels = labels
 
     def _naming(self) -> "Naming":
-        from benchtrail.model.labels import parse_labels
         from benchtrail.model.naming import Naming
 
-        own = self.labels if isinstance(self.labels, Mapping) else parse_labels(lines(self.labels))
-        return Naming(labels={**parse_labels(lines(setting("labels"))), **own})
+        naming = Naming(labels=labels_of("labels", self.labels), context=labels_of("context", None))
+        self.say(*naming.warnings())
+        return naming
 
     def _source(self, context: Context, path: str) -> Source:
         return Source(path, 1, context["run_id"], self.dag_id)
 
     def _keep(self, records: list[Record], subject: object) -> None:
         """Store records under ids that a retry repeats, unless the `subject` that they describe has changed."""
-        from benchtrail.store import Store
 
         for record in records:
             record.id = make_id(msgspec.json.encode([self.task_id, record.source, record.dimensions, subject]))
         if self.store or setting("store"):
-            Store(location("store", self.store, self.store_conn_id)).add(records)
+            store_of(self.store, self.store_conn_id).add(records)
 
 
 class MergeTuningResultsOperator(_RecordingOperator):
@@ -157,7 +153,7 @@ class MergeTuningResultsOperator(_RecordingOperator):
         paths, naming = self._inputs(self.inputs), self._naming()
         groups = read_groups(paths)
         target = self._target("merged.csv" if groups and groups[0].ep == TUNABLEOP else "merged.json")
-        with reporting(self._say, target.with_name(f"{target.name}.conflicts.jsonl"), paths) as report:
+        with reporting(self.say, target.with_name(f"{target.name}.conflicts.jsonl"), paths) as report:
             merge = Merge(groups, self.policy or None)
             files = [str(path) for path in write_merged(merge, target, overwrite=True)]
             report(merge)
@@ -205,11 +201,11 @@ class EmbedTuningResultsOperator(_TuningOperator):
         from benchtrail.tuning.conflicts import reporting
         from benchtrail.tuning.embedding import embed
 
-        source, paths, verify = self._input(self.model), self._inputs(self.inputs), switch(self.verify)
+        source, paths, verify = self._input(self.model), self._inputs(self.inputs), as_bool(self.verify)
         target = self._target(source.name)
         if verify:
             check_graph_loads(source, self.provider)  # A damaged model must not take the place of a good output.
-        with reporting(self._say, None, ()) as report:
+        with reporting(self.say, None, ()) as report:
             # The default folder is this model's alone, so any data in it is that of an earlier copy.
             policy, own_folder = self.policy or None, not self.output_path
             merge = embed(source, target, paths, existing=self.existing, policy=policy, replace_data=own_folder)
@@ -235,7 +231,7 @@ class ExtractTuningResultsOperator(_TuningOperator):
         from benchtrail.tuning.results import extract
 
         target = self._target("embedded.json")
-        entries = sum(group.entries for group in extract(self._input(self.model), target, self._say))
+        entries = sum(group.entries for group in extract(self._input(self.model), target, self.say))
         self.log.info("Wrote %s entries to %s", entries, target)
         return {"path": str(target), "entries": entries}
 
@@ -280,14 +276,14 @@ class OnnxBenchmarkOperator(_RecordingOperator):
         from benchtrail.tuning.model import signature
         from benchtrail.tuning.results import refuse_model
 
-        sizes = lines(self.batch_sizes) if isinstance(self.batch_sizes, str) else self.batch_sizes
+        sizes = as_list(self.batch_sizes) if isinstance(self.batch_sizes, str) else self.batch_sizes
         workload = Workload.parse(
-            self.provider, sizes, lines(self.dims), lines(self.shapes), self.warmup, self.repeats, self.threads
+            self.provider, sizes, as_list(self.dims), as_list(self.shapes), self.warmup, self.repeats, self.threads
         )
         model, target, name = self._input(self.model), self._target("measured.jsonl"), self.name or self.model
         refuse_model(target)
         records = measure(model, workload, name, self._naming(), self._source(context, name))
         self._keep(records, [signature(model), workload])
         for record in records:
-            self._say(summary(record))
-        return {"path": str(target), "records": export(records, "jsonl", target)}
+            self.say(summary(record))
+        return {"path": str(target), "records": export(records, "jsonl", target).records}

@@ -7,9 +7,9 @@ from airflow.sdk import Context
 
 from benchtrail.airflow.operators.base import BenchtrailOperator
 from benchtrail.airflow.operators.tuning import job_folder
-from benchtrail.airflow.settings import location, setting, switch
+from benchtrail.airflow.settings import as_bool, location, setting
 from benchtrail.errors import BenchtrailError
-from benchtrail.files import AnyPath, below, publishing
+from benchtrail.files import AnyPath, publishing, safe_join
 
 
 class FindTuningJobsOperator(BenchtrailOperator):
@@ -50,15 +50,15 @@ class FindTuningJobsOperator(BenchtrailOperator):
         from benchtrail.tuning.jobs import Survey
 
         root = location("scratch", self.scratch, self.scratch_conn_id)
-        if not below(root, self.subfolder).exists():
-            raise BenchtrailError(f"cannot read {below(root, self.subfolder)}: it does not exist")
+        if not safe_join(root, self.subfolder).exists():
+            raise BenchtrailError(f"cannot read {safe_join(root, self.subfolder)}: it does not exist")
         survey = Survey(Scratch(root, never_scan=[location(own) for own in ("store", "output") if setting(own)]))
         found = survey.jobs_with_model() if self.with_model else survey.jobs_without_model()
         jobs, due = [job for job in found if job.touches(self.subfolder or "")], []
         for job in jobs:
             product = job_folder(job.name, self.output_conn_id) / job.product
             receipt, fingerprint = _receipt_of(product), job.fingerprint(root, self.settings)
-            if not switch(self.redo) and product.exists() and receipt.exists() and receipt.read_text() == fingerprint:
+            if not as_bool(self.redo) and product.exists() and receipt.exists() and receipt.read_text() == fingerprint:
                 continue
             receipt.unlink(missing_ok=True)  # A job that stops half-way has done neither the old work nor the new.
             model = {"model": _address(root / job.model)} if job.model else {}

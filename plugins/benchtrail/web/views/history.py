@@ -7,21 +7,21 @@ from datetime import datetime
 from itertools import islice, zip_longest
 from typing import Any
 
-from benchtrail.analysis.series import series_id
+from msgspec.structs import replace
+
 from benchtrail.errors import BenchtrailError
 from benchtrail.gate.findings import VERDICTS, Event, Finding, SeriesVerdict
-from benchtrail.model.metrics import describe
+from benchtrail.model.metrics import HEADLINES, describe, headlines
 from benchtrail.model.record import Record
-from benchtrail.model.selection import Condition
+from benchtrail.model.series import series_id
 from benchtrail.store import Selection
+from benchtrail.store.fold import StoredSeries
 from benchtrail.web import charts
-from benchtrail.web.catalog import HEADLINES, Entry, Key, headlines
-from benchtrail.web.index import Index
-from benchtrail.web.view import ROWS, NotFoundError, Page, View
+from benchtrail.web.index import Entry, Index
+from benchtrail.web.views import ROWS, NotFoundError, Page, View
 
 CHARTED_RUNS = 365
 _CARDS = 6
-_WITH_EXCLUDED = Selection(with_excluded=True)
 
 
 def last_change(verdict: SeriesVerdict) -> tuple[str, Event] | None:
@@ -68,7 +68,7 @@ def overview(
     """`sort` names a column, after a minus to descend."""
     if not (value_of := SORTS.get(sort.removeprefix("-"))):
         raise BenchtrailError(f"{sort!r} is no column: choose from {', '.join(SORTS)}")
-    found = matching(index.catalog.entries, words)
+    found = matching(index.entries.values(), words)
     entries = matching(found, "", verdict)
     having = sorted((entry for entry in entries if value_of(entry) is not None), key=value_of, reverse="-" in sort)
     ordered = having + [entry for entry in entries if value_of(entry) is None]
@@ -104,30 +104,18 @@ def _cards(findings: list[tuple[Entry, Finding]]) -> list[tuple[Entry, Finding, 
     return sorted(chosen, key=lambda card: list(kinds).index(card[1].kind))
 
 
-def key_of(index: Index, id_: str) -> Key:
-    if id_ not in index.keys:
+def key_of(index: Index, id_: str) -> StoredSeries:
+    if id_ not in index.history.series:
         raise NotFoundError("there is no such series: its runs may have been relabelled")
-    return index.keys[id_]
-
-
-def with_crashes(index: Index, keys: Iterable[Key]) -> list[Key]:
-    """Add the keys under which the crashes of these series are stored."""
-    crashes: dict[str | None, list[Key]] = {}
-    for crash in index.catalog.keys:
-        if crash.only_crashes:
-            crashes.setdefault(crash.dimensions.get("name"), []).append(crash)
-    found = []
-    for key in keys:
-        candidates = (crash for name in {key.dimensions.get("name"), None} for crash in crashes.get(name, ()))
-        found += [key, *(crash for crash in candidates if crash.counts_toward(key))]
-    return found
+    return index.history.series[id_]
 
 
 def series(index: Index, id_: str, metric: str = "", page: int = 1, size: int = CHARTED_RUNS) -> View:
     key, entry = key_of(index, id_), index.entries.get(id_)
-    keys = with_crashes(index, [key])
-    paging = Page(sum(count for _, _, count in index.tally(_WITH_EXCLUDED, keys)), page, size)
-    runs = index.newest(_WITH_EXCLUDED, keys, count=size, skip=paging.skip)
+    predecessors = [one.id for one in index.catalog.check.series if one.successor == id_]
+    selection = replace(index.runs_of([id_, *predecessors]), with_excluded=True)
+    paging = Page(sum(count for _, _, count, _ in index.history.counts(selection)), page, size)
+    runs = index.history.newest(selection, size, paging.skip)
     counted = [run for run in runs if run.status == "complete" and not run.excluded]
     measured = {name for run in counted for name in run.metrics}
     columns = list(headlines(measured).values()) or sorted(measured, key=_known_first)[:2]
@@ -147,19 +135,17 @@ def series(index: Index, id_: str, metric: str = "", page: int = 1, size: int = 
     return View("series", key.dimensions.get("name", key.benchmark), facts, {"series": id_})
 
 
-def find_run(index: Index, series: str, id_: str) -> Record:
-    selection = Selection((Condition("id", id_),), with_excluded=True)
-    for record in index.records(selection, with_crashes(index, [key_of(index, series)])):
+def find_run(index: Index, id_: str) -> Record:
+    for record in index.history.records(Selection(with_excluded=True).having("id", id_)):
         if record.id == id_:
             return record
-    raise NotFoundError("this series has no such run: a longer reading of its log may have replaced it")
+    raise NotFoundError("there is no such run: a longer reading of its log may have replaced it")
 
 
 def run(index: Index, record: Record) -> View:
-    key = index.keys[series_id(record.benchmark, record.dimensions)]
-    owners = [key]
-    if key.id not in index.entries and key.only_crashes:
-        owners = [other for other in index.catalog.keys if other.complete and key.counts_toward(other)] or owners
+    key = key_of(index, series_id(record.benchmark, record.dimensions))
+    timelines = index.history.traced(index.scope.until).owners.get(record.id, ())
+    owners = [key_of(index, series_id(one.benchmark, one.dimensions)) for one in timelines] or [key]
     facts = {
         "run": record,
         "key": key,
@@ -170,13 +156,13 @@ def run(index: Index, record: Record) -> View:
 
 
 def added_by(dag: str, run_id: str) -> Selection:
-    return Selection((Condition("dag", dag), Condition("ingest", run_id)))
+    return Selection().having("dag", dag).having("ingest", run_id)
 
 
 def added(index: Index, dag: str, run_id: str, page: int = 1) -> View:
     selection = added_by(dag, run_id)
     statuses, ids = Counter[str](), set()
-    for key, status, count in index.tally(selection):
+    for key, status, count, _ in index.history.counts(selection):
         statuses[status] += count
         ids.add(key.id)
     paging, touched = Page(statuses.total(), page), map(index.entries.get, ids)
@@ -184,7 +170,7 @@ def added(index: Index, dag: str, run_id: str, page: int = 1) -> View:
         "run_id": run_id,
         "statuses": statuses,
         "troubled": sum(any(finding.open for finding in entry.verdict.findings) for entry in touched if entry),
-        "runs": index.newest(selection, count=paging.size, skip=paging.skip),
+        "runs": index.history.newest(selection, paging.size, paging.skip),
         "paging": paging,
     }
     return View("added", "Runs added", facts, {"dag": dag, "run": run_id} if statuses else None)

@@ -4,13 +4,12 @@ from collections import Counter
 from typing import NamedTuple
 
 from benchtrail.ingest.state import saved_scans
-from benchtrail.store import Selection, Store
-from benchtrail.store.folder import Folder
+from benchtrail.model.record import TUNING_MERGE
+from benchtrail.store import Store
 from benchtrail.web.index import Index
-from benchtrail.web.view import Page, View
+from benchtrail.web.views import Page, View
 
 _ROWS = 20
-_MERGES = "tuning-merge"
 
 
 class PassedOver(NamedTuple):
@@ -27,7 +26,7 @@ class Scans:
 
     def passed_over(self, store: Store) -> list[PassedOver]:
         """Return the unreadable files, then the skipped ones."""
-        if (names := Folder(store.path / "scans", ".json").names()) != self._known[0]:
+        if (names := store.scan_files.names()) != self._known[0]:
             files = {}
             for scan in saved_scans(store):
                 for path, state in scan.files.items():
@@ -39,24 +38,24 @@ class Scans:
         return self._known[1]
 
 
-def health(index: Index, store: Store, files: list[PassedOver], pages: dict[str, int], rows: int = _ROWS) -> View:
+def health(index: Index, files: list[PassedOver], pages: dict[str, int], rows: int = _ROWS) -> View:
     """`pages` says which page to show of `runs`, `files`, `merges` and `decisions`."""
-    statuses = index.catalog.statuses
-    merges = [key for key in index.catalog.keys if key.benchmark == _MERGES]
-    decisions = store.decisions()[::-1]
+    history, merges = index.history, index.scope.having("benchmark", TUNING_MERGE)
+    causes, decisions = history.causes(index.runs), history.decisions[::-1]
     totals = {
-        "runs": index.count_setbacks(),
+        "runs": len(causes),
         "files": len(files),
-        "merges": sum(key.complete for key in merges),
+        "merges": sum(count for _, _, count, _ in history.counts(merges)),
         "decisions": len(decisions),
     }
     paging = {name: Page(total, pages.get(name, 1), rows) for name, total in totals.items()}
+    alike = dict(paging["runs"].of(causes))
     facts = {
-        "statuses": statuses,
+        "statuses": index.catalog.statuses,
         "outcomes": Counter(file.outcome for file in files),
-        "runs": index.setbacks(count=rows, skip=paging["runs"].skip),
+        "runs": [(run, alike[run.id]) for run in history.newest(index.runs.having("id", *alike), len(alike))],
         "files": paging["files"].of(files),
-        "merges": index.newest(Selection(), merges, count=rows, skip=paging["merges"].skip),
+        "merges": history.newest(merges, rows, paging["merges"].skip),
         "decisions": paging["decisions"].of(decisions),
         "paging": paging,
     }

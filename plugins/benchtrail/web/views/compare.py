@@ -1,20 +1,17 @@
 """The views that help to choose: two selections side by side, and the Pareto plots."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from benchtrail.analysis.best import Configuration, Ranking, best
-from benchtrail.analysis.compare import compare
+from benchtrail.analysis.best import Configuration, Ranking
 from benchtrail.analysis.limits import parse_limits
 from benchtrail.errors import BenchtrailError
-from benchtrail.store import Selection
+from benchtrail.model.selection import Selection
+from benchtrail.model.workloads import model_name
 from benchtrail.web import charts
-from benchtrail.web.catalog import Key
-from benchtrail.web.history import with_crashes
 from benchtrail.web.index import Index
-from benchtrail.web.view import ROWS, Page, View
+from benchtrail.web.views import ROWS, Page, View
 
 ALL_MODELS, NO_MODEL = "*", "-"
 # A larger store opens on one model, since these views read every run that they select.
@@ -22,27 +19,16 @@ _RUNS_AT_ONCE = 50_000
 _RANKINGS, _RANKED_ROWS = 6, 12
 
 
-def items_of(text: str) -> list[str]:
-    """Split what was typed in one field at the commas before a KEY=, so that a value may hold one."""
-    return [item.strip() for item in re.split(r",(?=[^,=]+=|\s*$)", text) if item.strip()]
-
-
-def side_of(conditions: Sequence[str]) -> Selection:
-    """`since=` and `until=` let a side be a stretch of time."""
-    times = dict(item.split("=", 1) for item in conditions if item.startswith(("since=", "until=")))
-    where = [item for item in conditions if not item.startswith(("since=", "until="))]
-    return Selection.parse(where, times.get("since"), times.get("until"))
-
-
-def _scope(index: Index, model: str) -> tuple[list[Key] | None, dict[str, Any]]:
-    """Return the keys of a model, or None for all, and what the field that chooses one needs."""
-    judged = [key for key in index.catalog.keys if key.complete and key.id in index.entries]
-    sizes = Counter(key.model or NO_MODEL for key in judged)
+def _scope(index: Index, model: str) -> tuple[Selection, dict[str, Any]]:
+    """Select the runs of a model, and return too what the field that chooses one needs."""
+    judged = [one for one in index.catalog.check.series if one.runs]
+    models = {one.id: model_name(one.dimensions.get("model", "")) or NO_MODEL for one in judged}
+    sizes = Counter(models.values())
     if not model:
-        is_large = sum(key.complete for key in judged) > _RUNS_AT_ONCE
-        model = sizes.most_common(1)[0][0] if is_large else ALL_MODELS
-    own = (key for key in judged if (key.model or NO_MODEL) == model)
-    return None if model == ALL_MODELS else with_crashes(index, own), {"model": model, "models": sorted(sizes)}
+        is_large = index.catalog.statuses.get("complete", 0) > _RUNS_AT_ONCE
+        model = sizes.most_common(1)[0][0] if is_large and sizes else ALL_MODELS
+    scope = index.scope if model == ALL_MODELS else index.runs_of([id_ for id_ in models if models[id_] == model])
+    return scope, {"model": model, "models": sorted(sizes)}
 
 
 def comparison(
@@ -57,20 +43,17 @@ def comparison(
     rows: int = ROWS,
 ) -> View:
     """With neither side given, compare the two newest versions. A mistake is shown as `problem`, beside its form."""
-    keys, facts = _scope(index, model)
+    scope, facts = _scope(index, model)
     known = index.catalog.versions
-    versions = (
-        max(known.values(), key=len, default=[]) if keys is None else known.get(keys[0].model, []) if keys else []
-    )
+    own = known.get("" if facts["model"] == NO_MODEL else facts["model"], [])
+    versions = max(known.values(), key=len, default=[]) if facts["model"] == ALL_MODELS else own
     if not baseline and not candidate and len(versions) > 1:
         baseline, candidate = [f"version={versions[1]}"], [f"version={versions[0]}"]
     facts |= {"baseline": baseline, "candidate": candidate, "on": on, "ignore": ignore, "versions": versions[:ROWS]}
     facts |= {"result": None, "problem": None}
     if baseline and candidate:
         try:
-            old, new = side_of(baseline), side_of(candidate)
-            sides = index.records(old, keys), index.records(new.with_crashes(against=old), keys)
-            result = compare(*sides, on=on, ignore=ignore)
+            result = index.benchmarks.compare(baseline, candidate, scope, on=on, ignore=ignore)
         except BenchtrailError as error:
             facts["problem"] = str(error)
         else:
@@ -85,11 +68,11 @@ def comparison(
 def pareto(
     index: Index, limits: Sequence[str] = (), *, model: str = "", where: Sequence[str] = (), page: int = 1
 ) -> View:
-    keys, facts = _scope(index, model)
+    scope, facts = _scope(index, model)
     facts |= {"limits": limits, "where": where, "problem": None}
     try:
         bounds = parse_limits(limits)
-        rankings = best(index.records(side_of(where), keys), bounds)
+        rankings = index.benchmarks.best(scope.narrowed(Selection.parse(where)), limits=limits) if index.entries else []
     except BenchtrailError as error:
         bounds, rankings, facts["problem"] = (), [], str(error)
     rankings.sort(key=lambda ranking: -len(ranking.configurations))

@@ -4,8 +4,8 @@ from datetime import timedelta
 
 import pytest
 
-from benchtrail.store import Selection, Store, ordered
-from benchtrail.web import indexing, keeping
+from benchtrail.store import Selection, Store
+from benchtrail.web import cache
 from tests.support import write
 from tests.web.made_up import id_of, night, nights, text_of
 
@@ -13,7 +13,7 @@ EVERYTHING = Selection()
 
 
 def checked(store, **options):
-    return keeping.index_of(store, EVERYTHING, **options).catalog.checked
+    return cache.index_of(store, EVERYTHING, **options).catalog.checked
 
 
 def finish_builds():
@@ -29,23 +29,15 @@ def test_an_index_is_shared_until_the_store_changes_or_it_expires(store):
     assert (second := checked(store, life=timedelta(0))) > first
     store.add([night("new", 0, 100)])
     assert checked(store) > second
-    assert len(list((store.path / "index").rglob("*.*"))) == 2
+    assert len(list((store.path / "index").rglob("*.*"))) == 1
 
 
-@pytest.mark.parametrize("suffix", ["json", "parquet"])
-def test_a_damaged_index_is_built_again(store, suffix):
+def test_a_damaged_index_is_built_again(store):
     store.add(nights())
     first = checked(store)
-    (file,) = (store.path / "index").rglob(f"*.{suffix}")
-    file.write_bytes(file.read_bytes()[:-9])
+    (file,) = (store.path / "index").rglob("*.json")
+    file.write_bytes(file.read_bytes().replace(b"regressed", b"improved"))
     assert checked(store) > first
-
-
-def test_runs_keep_their_order_across_piles(store, monkeypatch):
-    monkeypatch.setattr(ordered, "PILE_ROWS", 4)
-    store.add(night(f"s{series}", number, 100) for number in (3, 1, 2) for series in range(12))
-    runs = [(run.dimensions["name"], run.time) for run in keeping.index_of(store, EVERYTHING).records()]
-    assert runs == sorted(runs) and len(runs) == 36
 
 
 def test_page_works_where_it_cannot_write_an_index(page, store):
@@ -62,7 +54,8 @@ def test_page_works_on_object_storage(serve, tmp_path):
 
 def test_older_figures_are_marked_while_a_new_index_is_built(serve, store, monkeypatch):
     turns = threading.Semaphore(0)
-    monkeypatch.setattr(keeping, "build", lambda *arguments: turns.acquire() and indexing.build(*arguments))
+    index_of = cache.index_of
+    monkeypatch.setattr(cache, "index_of", lambda *arguments: turns.acquire() and index_of(*arguments))
     store.add(nights())
     page = serve(store, patience=0)
 
@@ -112,4 +105,4 @@ def test_runs_with_many_figures_are_indexed_within_the_memory_limit(store):
     for number in range(30):
         runs = (night(f"s{one}", number, 1, metrics=dict.fromkeys(names, one + number / 64)) for one in range(1000))
         store.add(runs)
-    assert sum(len(run.metrics) for run in keeping.index_of(store, EVERYTHING).records()) == 3_000_000
+    assert sum(len(run.metrics) for run in cache.index_of(store, EVERYTHING).benchmarks.records()) == 3_000_000

@@ -5,12 +5,14 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
-from benchtrail.analysis.series import Series, moment
 from benchtrail.errors import BenchtrailError
 from benchtrail.gate.findings import ContextChange
 from benchtrail.gate.verdicts import Rules, judge
+from benchtrail.model.columns import Series
+from benchtrail.model.series import moment
+from benchtrail.model.timelines import Timeline
 
-HOUR = 3_600_000_000
+HOUR = 3600
 RATE = "output_tokens_per_s"
 
 
@@ -20,13 +22,11 @@ def verdict_of(*, contexts=None, hours=None, silent=0, limits=(), dimensions=Non
     count = len(next(iter(metrics.values())))
     times = np.array(hours or range(0, 24 * count, 24), float) * HOUR
     series = Series(
-        benchmark="made-up",
-        dimensions=dimensions or {},
-        times=times.astype(np.int64),
-        packed=[f"a.log\n1\n{n}\n{json.dumps(contexts[n] if contexts else {})}" for n in range(count)],
+        timeline=Timeline("made-up", dimensions or {}, times.tolist()),
+        rows=[(str(n), "a.log", json.dumps(contexts[n] if contexts else {}), dimensions or {}) for n in range(count)],
         metrics={name: np.array(v) * (1 + noise * chance.standard_normal(count)) for name, v in metrics.items()},
     )
-    return judge(series, Rules.parse(limits, "1%"), moment(int(times[-1])) + timedelta(hours=silent))
+    return judge(series, Rules.parse(limits, "1%"), moment(times[-1]) + timedelta(hours=silent))
 
 
 def starts(result):
@@ -42,10 +42,16 @@ def starts(result):
         ([100] * 3 + [80] * 3, "regressed", {"regression": [3]}),
         ([100] * 20 + [110] * 10, "improved", {}),
         ([100] * 20 + [50] + [100] * 2, "stable", {}),
-        ([100] * 20 + [50], "stable", {"suspect": [20]}),
-        ([100] * 20 + [0], "stable", {"suspect": [20]}),
-        ([100] * 20 + [50] * 2, "stable", {"suspect": [20]}),
-        ([100] * 3 + [50], "too few runs", {"suspect": [3]}),
+        ([100] * 20 + [50], "suspect", {"suspect": [20]}),
+        ([100] * 20 + [0], "suspect", {"suspect": [20]}),
+        ([100] * 20 + [85] * 2, "suspect", {"suspect": [20]}),
+        ([100] * 20 + [50] * 2, "regressed", {"regression": [20]}),
+        ([100] * 20 + [50] * 2 + [100], "regressed", {"regression": [20]}),
+        ([100] * 20 + [50] * 2 + [100] * 2, "stable", {}),
+        ([100] * 20 + [90] * 10 + [100] * 2, "regressed", {"regression": [20]}),
+        ([100] * 20 + [90] * 10 + [100] * 3 + [90] * 3, "regressed", {"regression": [33]}),
+        ([100] * 20 + [90] * 10 + [120] * 3 + [100] * 9, "stable", {}),
+        ([100] * 3 + [50], "suspect", {"suspect": [3]}),
         ([100] * 20 + [200], "stable", {}),
         ([100] * 20 + [90] * 10 + [40], "regressed", {"regression": [20], "suspect": [30]}),
         ([100] * 20 + [90] * 10 + [100] * 3, "stable", {}),
@@ -112,27 +118,80 @@ def test_creep_in_several_metrics_is_one_event(seed):
 @pytest.mark.parametrize(
     ("lengths", "verdict", "found", "runs"),
     [
-        ([128] * 20 + [512] * 10, "stable", {"workload": [20]}, 10),
-        ([128] * 20 + [512] * 3, "too few runs", {"workload": [20]}, 3),
-        ([128] * 20 + [512], "stable", {"workload": [20]}, 20),
-        ([128] * 20 + [512] + [128] * 2, "stable", {}, 22),
+        ([128] * 20 + [512] * 10, "regressed", {"regression": [20], "workload": [20]}, 30),
+        ([128] * 20 + [512], "suspect", {"suspect": [20], "workload": [20]}, 21),
+        ([128] * 20 + [512] + [128] * 2, "stable", {}, 23),
         ([128] * 20 + [170] * 10, "regressed", {"regression": [20]}, 30),
+        ([128, 512, 2048] * 10, "stable", {}, 30),
     ],
 )
-def test_another_workload_is_no_regression(lengths, verdict, found, runs):
+def test_a_series_is_compared_across_a_change_of_load_but_not_within_a_sweep(lengths, verdict, found, runs):
     result = verdict_of(input_tokens_mean=lengths, ttft_p50_ms=lengths)
     assert (result.verdict, starts(result), result.runs) == (verdict, found, runs)
 
 
 def test_one_odd_run_hides_no_regression():
     result = verdict_of(input_tokens_mean=[128] * 30 + [512], ttft_p50_ms=[10] * 20 + [12] * 10 + [40])
-    assert starts(result) == {"regression": [20], "workload": [30]}
+    assert starts(result) == {"regression": [20], "suspect": [30], "workload": [30]}
 
 
 def test_a_queue_that_grows_at_a_fixed_rate_is_a_regression():
     doubled = {"concurrency_mean": [8] * 20 + [16] * 10, "latency_mean_ms": [800] * 20 + [1600] * 10}
     assert starts(verdict_of(dimensions={"request_rate": "10"}, **doubled)) == {"regression": [20]}
-    assert starts(verdict_of(dimensions={"request_rate": "inf"}, **doubled)) == {"workload": [20]}
+
+
+def test_a_heavier_load_is_a_regression_only_if_less_gets_done():
+    doubled = {"concurrency_mean": [8] * 20 + [16] * 10, "latency_mean_ms": [800] * 20 + [1200] * 10}
+    assert starts(verdict_of(output_tokens_per_s=[100] * 20 + [130] * 10, **doubled)) == {"workload": [20]}
+    regression, _ = verdict_of(output_tokens_per_s=[100] * 20 + [90] * 10, noise=0, **doubled).findings
+    assert regression.events[0].text.endswith("with concurrency_mean 8 to 16")
+
+
+def test_a_sweep_that_ran_once_is_no_history():
+    loads = np.repeat([256, 64, 16, 4], 3)
+    assert starts(verdict_of(hours=[n / 4 for n in range(12)], concurrency_mean=loads, output_tokens_per_s=loads)) == {}
+
+
+def hosts(order, levels, step=1.0, at=0):
+    contexts = [{"host": host} for host in order]
+    rates = [levels[host] * (step if number >= at else 1) for number, host in enumerate(order)]
+    return verdict_of(contexts=contexts, output_tokens_per_s=rates)
+
+
+def test_hosts_that_take_turns_are_each_judged_against_themselves():
+    order, levels = "ab" * 10 + "aaab" * 3 + "aabb", {"a": 100, "b": 60}
+    assert (hosts(order, levels).verdict, hosts(order, levels).findings) == ("stable", [])
+    (finding,) = hosts("ab" * 20, levels, step=0.95, at=30).findings
+    assert [(event.population, event.first.id) for event in finding.events] == [
+        ({"host": "a"}, "30"),
+        ({"host": "b"}, "31"),
+    ]
+
+
+def test_hosts_that_are_alike_are_judged_together():
+    assert starts(hosts("abcd" * 8 + "abc", dict.fromkeys("abcd", 100), step=0.9, at=32)) == {"regression": [32]}
+
+
+def test_a_host_that_takes_the_place_of_another_is_held_against_it():
+    assert starts(hosts("ab" * 12 + "ac" * 4, {"a": 100, "b": 60, "c": 50})) == {"regression": [25]}
+
+
+def test_a_recovery_is_counted_in_sittings():
+    levels = [100] * 14 + [90] * 6 + [100] * 4
+    assert starts(verdict_of(hours=[*NIGHTLY, 480, 480.2, 480.4, 480.6], output_tokens_per_s=levels)) == {
+        "regression": [14]
+    }
+
+
+def test_lucky_repeats_within_one_sitting_set_no_level():
+    hours = [*NIGHTLY, *(480 + n / 4 for n in range(5)), *(504 + 24 * n for n in range(9))]
+    assert starts(verdict_of(hours=hours, output_tokens_per_s=[100] * 20 + [150] * 5 + [100] * 9)) == {}
+
+
+@pytest.mark.parametrize(("nights", "found"), [(4, {"regression": [20]}), (5, {})])
+def test_an_old_commit_is_no_recovery_until_it_is_a_rollback(nights, found):
+    contexts = [{"git_sha": f"c{number}"} for number in [*range(24), *[19] * nights]]
+    assert starts(verdict_of(contexts=contexts, output_tokens_per_s=[100] * 20 + [90] * 4 + [100] * nights)) == found
 
 
 NIGHTLY = [24 * day for day in range(20)]

@@ -1,4 +1,4 @@
-"""Gathers a stream of records into repeats: the runs of one series, on one GPU model, under one load."""
+"""Sorts a stream of records into groups of repeats: the runs of one series, on one GPU model, under one load."""
 
 from array import array
 from collections.abc import Iterable, Sequence
@@ -7,19 +7,20 @@ from math import nan
 from sys import intern
 
 from benchtrail.errors import BenchtrailError
-from benchtrail.model.record import Record, series_title
-from benchtrail.model.workloads import MEASURED_AS, Workload, workload_of
+from benchtrail.model.record import Record
+from benchtrail.model.series import SeriesKey, series_key, series_title
+from benchtrail.model.timelines import Timeline, position_of
+from benchtrail.model.workloads import MEASURED_AS, Workload, load_metrics, workload_of
 
 # Runs of a series whose measured load lies further apart than this are no repeats of each other.
 _APART = 1.2
 # A series whose load is different in every run would otherwise cost time and memory without bound.
 NEWEST_LOADS = 16
 _MEASURES = tuple(MEASURED_AS.values())
+_NOTED = ("version", "commit", "gpu")
 
-SeriesKey = tuple[str, frozenset[tuple[str, str]]]
 
-
-class Repeats:
+class RunGroup:
     """Holds eight bytes for each figure asked for, and no record."""
 
     __slots__ = ("_figures", "_loads", "_metrics", "_seen", "benchmark", "dimensions", "ids", "settings", "versions")
@@ -34,6 +35,10 @@ class Repeats:
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    @property
+    def key(self) -> SeriesKey:
+        return series_key(self.benchmark, self.dimensions)
 
     @property
     def title(self) -> str:
@@ -65,8 +70,8 @@ class Repeats:
         return workload_of(keys, self.settings, measured)
 
 
-class Gathered:
-    """The repeats in some records, which come oldest first, and the series that had runs of another status.
+class GroupedRuns:
+    """The groups in some records, which come oldest first, and what `trace` needs to hand out their failures.
 
     :param apart: Keys of the context, besides `gpu`, whose values are never pooled.
     :param keep: Hold only this many of the newest runs of each.
@@ -76,44 +81,49 @@ class Gathered:
         self, records: Iterable[Record], metrics: Sequence[str], apart: Iterable[str] = (), keep: int | None = None
     ) -> None:
         self.runs = 0
-        # For each series, how many runs since its last complete one were partial or failed.
-        self.failing: dict[SeriesKey, int] = {}
+        self.timelines: dict[SeriesKey, Timeline] = {}
+        self.unsuccessful: list[Record] = []
+        self.noted: dict[str, dict[str, None]] = {key: {} for key in _NOTED}  # the values that complete runs state
+        newest: dict[SeriesKey, Record] = {}
         keys = tuple(dict.fromkeys(("gpu", *apart)))
-        found: dict[tuple[object, ...], list[Repeats]] = {}
+        found: dict[tuple[object, ...], list[RunGroup]] = {}
         for record in records:
             self.runs += 1
-            series = (record.benchmark, frozenset(record.dimensions.items()))
-            if record.status in ("partial", "failed"):
-                self.failing[series] = self.failing.get(series, 0) + 1
-            if record.status != "complete" or record.metrics.keys().isdisjoint(metrics):
+            if record.status != "complete":
+                self.unsuccessful.append(record)
                 continue
-            self.failing.pop(series, None)
-            loads = _measured_loads(record)
+            if (series := series_key(record.benchmark, record.dimensions)) not in newest:
+                self.timelines[series] = Timeline(record.benchmark, record.dimensions)
+            newest[series] = record
+            self.timelines[series].times.append(record.time.timestamp())
+            if record.metrics.keys().isdisjoint(metrics):
+                continue
+            for key, values in self.noted.items():
+                if value := record.context.get(key) or record.dimensions.get(key):
+                    values[value] = None
+            judged = load_metrics(record.dimensions)
+            loads = [record.metrics.get(name, 0.0) if name in judged else 0.0 for name in _MEASURES]
             siblings = found.setdefault((series, *map(record.context.get, keys)), [])
-            for repeats in siblings:
-                if repeats.takes(loads):
-                    siblings.remove(repeats)
+            for group in siblings:
+                if group.takes(loads):
+                    siblings.remove(group)
                     break
             else:
                 context = {key: record.context[key] for key in keys if key in record.context}
-                repeats = Repeats(record, context, metrics, loads)
+                group = RunGroup(record, context, metrics, loads)
                 del siblings[NEWEST_LOADS - 1 :]
-            siblings.insert(0, repeats)
-            repeats.add(record, loads, keep)
-        self.repeats = [repeats for siblings in found.values() for repeats in siblings]
+            siblings.insert(0, group)
+            group.add(record, loads, keep)
+        for series, record in newest.items():
+            timeline = self.timelines[series]
+            timeline.newest, timeline.duration = position_of(record), record.metrics.get("duration_s", 0)
+            timeline.times.sort()
+        self.groups = [group for siblings in found.values() for group in siblings]
 
 
-def require_stated(keys: Iterable[str], everything: Sequence[Repeats]) -> None:
+def require_stated(keys: Iterable[str], everything: Sequence[RunGroup]) -> None:
     """Refuse a misspelt key, on which all runs would agree."""
-    known = {key for repeats in everything for key in repeats.settings}
+    known = {key for group in everything for key in group.settings}
     for key in keys:
         if everything and key not in known and key not in MEASURED_AS:
             raise BenchtrailError(f"no selected run has a dimension or context {key!r}: try {', '.join(sorted(known))}")
-
-
-def _measured_loads(record: Record) -> list[float]:
-    loads = list(map(record.metrics.get, _MEASURES, repeat(0.0)))
-    # Under a set rate or limit, the concurrency that results is an outcome.
-    if "concurrency" in record.dimensions or "request_rate" in record.dimensions:
-        loads[-1] = 0.0
-    return loads

@@ -1,0 +1,143 @@
+"""The verdict on a comparison: whether the candidate may take the baseline's place."""
+
+from collections.abc import Iterable, Iterator
+from typing import Self
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from benchtrail.analysis.compare import Comparison, Pair, Ratio, Verdict
+from benchtrail.analysis.limits import parse_percent
+from benchtrail.errors import BenchtrailError
+from benchtrail.model.metrics import known_metric, worse_sign
+from benchtrail.model.selection import items
+from benchtrail.model.text import figure, markdown_table, markdown_text, table, without_controls
+from benchtrail.model.workloads import OTHER_LOAD, workload_title
+
+EXIT_CODES: dict[Verdict, int] = {"pass": 0, "fail": 1, "inconclusive": 3}
+_OPENINGS: dict[Verdict, str] = {
+    "pass": "Pass: nothing is worse by more than the threshold",
+    "fail": "Fail",
+    "inconclusive": "Cannot tell yet",
+}
+_SHOWN_REASONS = 20
+
+
+class Thresholds(Struct, frozen=True):
+    """By what fraction a metric may be worse."""
+
+    default: float | None
+    by_metric: dict[str, float] = {}
+
+    @classmethod
+    def parse(cls, texts: str | Iterable[str]) -> Self:
+        """Take `5%` for all metrics, and `ttft_p99_ms=20%` for one."""
+        default, by_metric = None, {}
+        for text in items(texts) or [""]:
+            metric, _, size = text.rpartition("=")
+            if not metric:
+                default = parse_percent(size)
+            elif worse_sign(metric := known_metric(metric.strip())):
+                by_metric[metric] = parse_percent(size)
+            else:
+                raise BenchtrailError(f"{metric} has no better direction, so it can have no threshold")
+        return cls(default, by_metric)
+
+    def is_past(self, ratio: Ratio) -> bool:
+        allowed = self.by_metric.get(ratio.metric, self.default)
+        return allowed is not None and ratio.worse_by > allowed
+
+
+def judged(result: Comparison, thresholds: Thresholds, allow_missing: bool = False) -> Comparison:
+    """Return the comparison with its verdict. Refuse one that could not have failed."""
+    found = [reason for pair in result.pairs for reason in _of_pair(pair, thresholds)]
+    found += _of_unpaired(result, allow_missing)
+    if failures := [reason for verdict, reason in found if verdict == "fail"]:
+        return replace(result, verdict="fail", reasons=failures)
+    measured = {ratio.metric for pair in result.pairs for ratio in pair.ratios if ratio.better}
+    if result.pairs and (unmeasured := sorted(thresholds.by_metric.keys() - measured) or not measured):
+        what = "a metric with a better direction" if unmeasured is True else unmeasured[0]
+        raise BenchtrailError(f"the threshold cannot be checked: no pair measured {what}")
+    if problem_of(result):
+        return result
+    return replace(result, verdict="inconclusive" if found else "pass", reasons=[reason for _, reason in found])
+
+
+def problem_of(result: Comparison) -> str | None:
+    """Say why the two selections could not be compared, unless the candidate has failed anyway."""
+    if result.verdict == "fail":
+        return None
+    if ambiguous := sum(lone.cause == "ambiguous" for lone in result.unpaired):
+        return f"{ambiguous:,} series have no one partner, and were not compared"
+    return None if result.pairs else "the two selections have no workload in common"
+
+
+def _of_pair(pair: Pair, thresholds: Thresholds) -> Iterator[tuple[Verdict, str]]:
+    old, new = pair.baseline, pair.candidate
+    for ratio in filter(thresholds.is_past, pair.ratios):
+        if ratio.verdict == "within noise":
+            yield "inconclusive", f"{ratio.metric} is {ratio.worse_by:.1%} worse, but within noise: {new.title}"
+        else:
+            yield "fail", f"{ratio.metric} is {ratio.worse_by:.1%} worse: {new.title}"
+    if new.failed * (old.failed + old.runs) > old.failed * (new.failed + new.runs):
+        yield "fail", f"The candidate failed {new.failed:,} of {new.failed + new.runs:,} runs: {new.title}"
+    for key, (before, after) in pair.moved.items():
+        if max(before, after) > OTHER_LOAD * min(before, after):
+            yield (
+                "inconclusive",
+                f"{key} was {figure(before)} and is {figure(after)}, which is another load: {new.title}",
+            )
+
+
+def _of_unpaired(result: Comparison, allow_missing: bool) -> Iterator[tuple[Verdict, str]]:
+    broken = {
+        lone.series.title for lone in result.unpaired if (lone.side, lone.cause) == ("baseline", "no complete run")
+    }
+    for lone in result.unpaired:
+        if lone.cause == "failed" or (lone.cause == "no complete run" and lone.series.title not in broken):
+            yield "fail", f"The candidate failed: {lone.series.title}"
+        elif lone.side == "baseline" and lone.cause in ("no partner", "no common metric") and not allow_missing:
+            yield "fail", f"The candidate has no result for: {lone.series.title}"
+
+
+def comparison_lines(result: Comparison, markdown: bool = False) -> list[str]:
+    """Spell a comparison for a terminal or a pull request: the verdict first, then the figures."""
+    text, layout = (markdown_text, markdown_table) if markdown else (without_controls, table)
+    blocks = []
+    if result.verdict:
+        more = len(result.reasons) - _SHOWN_REASONS
+        reasons = result.reasons[:_SHOWN_REASONS] + ([f"and {more:,} more"] if more > 0 else [])
+        opening = _OPENINGS[result.verdict]
+        blocks.append([f"**{opening}**" if markdown else opening, *(f"- {text(reason)}" for reason in reasons)])
+    if result.also_differs:
+        facts = (f"{key} {old or 'unset'} vs {new or 'unset'}" for key, (old, new) in result.also_differs.items())
+        blocks.append([text(f"The sides differ in: {'; '.join(facts)}")])
+    if result.pairs:
+        header = ["series", "metric", "baseline", "candidate", "ratio", "95% interval", "verdict", "runs", "notes"]
+        blocks.append(layout(header, _rows(result)))
+    if result.unpaired:
+        lone = [(one.side, one.series.title, one.cause, one.reason) for one in result.unpaired]
+        blocks.append(layout(["side", "not compared", "cause", "why"], lone))
+    return [line for block in blocks for line in ("", *block)][1:]
+
+
+def _rows(result: Comparison) -> Iterator[list[str]]:
+    for pair in result.pairs:
+        names = dict.fromkeys(side.dimensions.get("name", side.benchmark) for side in (pair.baseline, pair.candidate))
+        # Partners share a workload, and may still differ in what decides the ratio.
+        unlike = [
+            f"{key} {old} vs {new}" for key, (old, new) in pair.differences.items() if old and new and key != "name"
+        ]
+        unlike += [f"{key} {figure(old)} vs {figure(new)}" for key, (old, new) in pair.moved.items()]
+        notes = "; ".join(filter(None, [workload_title(pair.baseline.workload), ", ".join(unlike)]))
+        lead = [" vs ".join(names), f"{pair.baseline.runs}:{pair.candidate.runs}", notes]
+        for ratio in pair.ratios:
+            yield [lead[0], ratio.metric, figure(ratio.baseline), figure(ratio.candidate), *_cells(ratio), *lead[1:]]
+            lead = ["", "", ""]
+    for mean in result.geometric_means if len(result.pairs) > 1 else ():
+        yield [f"geometric mean of {mean.pairs:,}", mean.metric, "", "", *_cells(mean), "", ""]
+
+
+def _cells(ratio: Ratio) -> list[str]:
+    interval = "{:.3f} to {:.3f}".format(*ratio.interval) if ratio.interval else ""
+    return [f"{ratio.ratio:.3f}x", interval, ratio.verdict]

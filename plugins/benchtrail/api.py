@@ -1,0 +1,346 @@
+"""One call for each use case. The command line, the operators and the page all come through here.
+
+Each call imports what it needs, since start-up is most of the time of a small job.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple, TypeAlias, TypedDict, Unpack
+
+from msgspec.structs import replace
+
+from benchtrail.errors import BenchtrailError, UnreadableError
+from benchtrail.files import Location
+from benchtrail.model.labels import Labels, parse_labels
+from benchtrail.model.naming import Naming
+from benchtrail.model.record import Record
+from benchtrail.model.selection import Selection, Where
+from benchtrail.model.series import series_title
+from benchtrail.model.text import natural
+from benchtrail.scratch import Scratch
+from benchtrail.store import Decision, Store
+
+if TYPE_CHECKING:
+    import pandas
+
+    from benchtrail.analysis.best import Ranking
+    from benchtrail.analysis.compare import Comparison
+    from benchtrail.analysis.summary import Summary
+    from benchtrail.exports import Written
+    from benchtrail.gate.decisions import Chosen
+    from benchtrail.gate.findings import Check, Finding, SeriesVerdict
+    from benchtrail.ingest.pipeline import Progress
+    from benchtrail.ingest.tally import Tally
+    from benchtrail.store.history import History
+    from benchtrail.store.verify import Verification
+
+Texts: TypeAlias = str | Iterable[str] | None  # a list, or text with one item a line or parted by commas
+Source: TypeAlias = "Location | Scratch"
+
+
+class ScanOptions(TypedDict, total=False):
+    root: "Location | None"  # Series are named by their path below this folder. Default: the one that is scanned.
+    pattern: str | None  # Read only files that match, such as `*.log`.
+    path_patterns: Iterable[str]
+    labels: Labels
+    context: Labels  # labels that are context, whatever their keys
+    mappings: Sequence[Location]
+    timezone: str  # of times that state none
+    processes: int  # to read files in. More than one are forked.
+
+
+class Benchmarks:
+    """The history in one store. `where` is always a selection, as in `"gpu=H100, tp>=4, since=30d"`.
+
+    :param store: A folder or an fsspec URL.
+    :param history: An open history to answer from. By default each call sees the store as it is then.
+    """
+
+    def __init__(self, store: "Location | Store", history: "History | None" = None) -> None:
+        self.store, self._pinned = store if isinstance(store, Store) else Store(store), history
+
+    def ingest(
+        self,
+        scratch: Source,
+        *,
+        reread: bool = False,
+        ingest_id: str | None = None,
+        dag_id: str | None = None,
+        progress: "Progress | None" = None,
+        **options: Unpack[ScanOptions],
+    ) -> "Tally":
+        """Add the runs of a file or folder that the store lacks, and account for every file."""
+        ingest_id = ingest_id or f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}"
+        return _ingest(scratch, self.store, options, reread, ingest_id, dag_id, progress)
+
+    def records(self, where: Where = None) -> Iterator[Record]:
+        """Stream the selected runs, oldest first."""
+        with self._history() as history:
+            yield from history.records(_selected(history, where))
+
+    def to_pandas(self, where: Where = None) -> "pandas.DataFrame":
+        return self.store.to_pandas(where)
+
+    def export(self, target: "Location | BinaryIO", format: str = "jsonl", where: Where = None) -> "Written":
+        """Write the selected runs to an open file, or to one that appears whole or not at all."""
+        from benchtrail.exports import export
+
+        with self._history() as history:
+            written = export(history.records(selection := _selected(history, where)), format, target)
+            is_empty = not (written.records or written.left_out or selection.is_everything)
+            return written._replace(hint=history.why_empty(selection)) if is_empty else written
+
+    def check(self, where: Where = None, *, limits: Texts = None, min_change: str = "1%") -> "Check":
+        """Say what got slower, failed or fell silent. The gate is red if `open_findings()` yields anything."""
+        from benchtrail.gate.check import check_history
+        from benchtrail.gate.verdicts import Rules
+
+        rules = Rules.parse(limits, min_change)
+        with self._history() as history:
+            return check_history(history, _selected(history, where), rules)
+
+    def compare(
+        self,
+        baseline: Where,
+        candidate: Where,
+        where: Where = None,
+        *,
+        threshold: Texts = None,
+        allow_missing: bool = False,
+        metrics: Sequence[str] = (),
+        on: Sequence[str] = (),
+        ignore: Sequence[str] = (),
+        tolerance: str | None = None,
+    ) -> "Comparison":
+        """Compare two selections on the workloads that both ran. With a threshold, the result has a verdict."""
+        from benchtrail.analysis.compare import LENGTH_TOLERANCE, compare
+        from benchtrail.analysis.limits import parse_percent
+        from benchtrail.analysis.thresholds import Thresholds, judged
+
+        thresholds = None if threshold is None else Thresholds.parse(threshold)
+        with self._history() as history:
+            old, new = (Selection.parse(where).narrowed(Selection.parse(side)) for side in (baseline, candidate))
+            result = compare(
+                _runs_of("the baseline", history, old, against=new),
+                _runs_of("the candidate", history, new, against=old),
+                metrics=metrics,
+                also=list(thresholds.by_metric) if thresholds else (),
+                on=on,
+                ignore=ignore,
+                tolerance=parse_percent(tolerance) if tolerance else LENGTH_TOLERANCE,
+            )
+        return judged(result, thresholds, allow_missing) if thresholds else result
+
+    def best(
+        self,
+        where: Where = None,
+        *,
+        limits: Texts = None,
+        on: Sequence[str] = (),
+        ignore: Sequence[str] = (),
+        tolerance: str | None = None,
+    ) -> "list[Ranking]":
+        """Rank the configurations of each workload by throughput a GPU. One that is failing never wins."""
+        from benchtrail.analysis.best import LENGTH_TOLERANCE, best
+        from benchtrail.analysis.limits import parse_limits, parse_percent
+
+        bounds, allowed = parse_limits(limits), parse_percent(tolerance) if tolerance else LENGTH_TOLERANCE
+        with self._history() as history:
+            runs = _runs_of("the ranking", history, Selection.parse(where))
+            return best(runs, bounds, on=on, ignore=ignore, tolerance=allowed)
+
+    def summary(
+        self, where: Where = None, *, by: Sequence[str] = (), period: str | None = None, metrics: Sequence[str] = ()
+    ) -> "Iterator[Summary]":
+        """Sum up runs by period, and by series or by any keys."""
+        from benchtrail.analysis.summary import summarize
+
+        keys = [key.strip() for listed in by for key in listed.split(",")]
+        return summarize(self.records(where), keys, period, metrics)
+
+    def accept(
+        self,
+        ids: Sequence[str] = (),
+        where: Where = None,
+        *,
+        reason: str,
+        user: str | None = None,
+        kind: str | None = None,
+        limits: Texts = None,
+        min_change: str = "1%",
+    ) -> "list[tuple[SeriesVerdict, Finding, Decision]]":
+        """Close open findings as known: those with these ids, or all of a selection."""
+        from benchtrail.gate.decisions import accept, choose_findings
+
+        if not ids and not Selection.parse(where).where:
+            raise BenchtrailError("say which findings: give the id of a series, or --where")
+        chosen = choose_findings(self.check(where, limits=limits, min_change=min_change), ids, kind)
+        return [(*pair, accept(self.store, *pair, reason=reason, user=_user(user))) for pair in chosen]
+
+    def exclude(
+        self,
+        ids: Sequence[str] = (),
+        where: Where = None,
+        *,
+        reason: str,
+        user: str | None = None,
+        dry_run: bool = False,
+    ) -> "Chosen":
+        """Leave runs out of every check, statistic and export. Nothing is deleted."""
+        from benchtrail.gate.decisions import choose_runs
+
+        with self._history() as history:
+            chosen = choose_runs(history, ids, _selected(history, where))
+        if dry_run:
+            return chosen
+        return chosen._replace(decision=self.store.decide("exclude", chosen.ids, reason=reason, user=_user(user)))
+
+    def relabel(
+        self,
+        ids: Sequence[str] = (),
+        where: Where = None,
+        *,
+        labels: Labels = None,
+        remove: Sequence[str] = (),
+        reason: str,
+        user: str | None = None,
+        dry_run: bool = False,
+    ) -> "Chosen":
+        """Set or remove labels of stored runs, to join series or to part them."""
+        from benchtrail.gate.decisions import choose_runs, label_changes
+
+        changes = label_changes(parse_labels(labels), remove)
+        with self._history() as history:
+            # Excluded runs move with the others, so that they return to the right series.
+            selection = replace(_selected(history, where), with_excluded=True)
+            chosen = choose_runs(history, ids, selection)
+            for key in remove:
+                if not history.stated(key, selection.having("id", *(f"{start}*" for start in ids))):
+                    raise BenchtrailError(f"none of these runs has a label {key!r}")
+        if dry_run:
+            return chosen
+        decision = self.store.decide("relabel", chosen.ids, labels=changes, reason=reason, user=_user(user))
+        return chosen._replace(decision=decision)
+
+    def decisions(self) -> list[Decision]:
+        """Return the decisions in force, oldest first."""
+        self.store.require()
+        return self.store.decisions()
+
+    def undo(self, ids: Sequence[str], *, reason: str = "taken back", user: str | None = None) -> list[Decision]:
+        from benchtrail.gate.decisions import undo
+
+        return undo(self.store, ids, reason=reason, user=_user(user))
+
+    def verify(self, accept_loss: bool = False) -> "Verification":
+        """Name each damaged or missing file. If there is none, rebuild what is derived."""
+        from benchtrail.store.verify import verify
+
+        return verify(self.store, accept_loss)
+
+    def _history(self) -> "AbstractContextManager[History]":
+        return nullcontext(self._pinned) if self._pinned else self.store.history()
+
+
+class Preview(NamedTuple):
+    """What an ingest into an empty store comes to."""
+
+    tally: "Tally"
+    history: "History"
+
+    def records(self) -> Iterator[Record]:
+        """Stream the runs in file order."""
+        from benchtrail.store.history import AS_READ
+
+        return self.history.records(order=AS_READ)
+
+    def series(self) -> list[tuple[str, int, str]]:
+        """Return the title of each series, its number of runs, and its first file."""
+        found: dict[str, tuple[int, str]] = {}
+        for series, _, count, path in self.history.counts(Selection()):
+            runs, first = found.get(title := series_title(series.benchmark, series.dimensions), (0, path))
+            found[title] = runs + count, min(first, path)
+        return [(title, *found[title]) for title in sorted(found, key=natural)]
+
+    def require_some(self) -> None:
+        """Refuse if damage left no run, which would look like a clean result."""
+        if self.tally.problems and not self.tally.added:
+            raise UnreadableError("; ".join(f"{name!r}: {reason}" for name, reason in self.tally.problems.items()))
+
+
+@contextmanager
+def preview(*sources: Source, **options: Unpack[ScanOptions]) -> Iterator[Preview]:
+    """Ingest files or folders into a store that lasts as long as the `with` block."""
+    from tempfile import TemporaryDirectory
+
+    from benchtrail.ingest.tally import Tally
+
+    with TemporaryDirectory(prefix="benchtrail-") as folder:
+        store = Store(folder)
+        tally = Tally.sum([_ingest(source, store, options) for source in sources])
+        with store.history() as history:
+            yield Preview(tally, history)
+
+
+def parse(path: Source, **options: Unpack[ScanOptions]) -> list[Record]:
+    """Return the runs in a file or folder, in file order, with no store. `preview` also accounts for every file."""
+    with preview(path, **options) as found:
+        found.require_some()
+        return list(found.records())
+
+
+def _ingest(
+    source: Source,
+    store: Store,
+    options: ScanOptions,
+    reread: bool = False,
+    ingest_id: str | None = None,
+    dag_id: str | None = None,
+    progress: "Progress | None" = None,
+) -> "Tally":
+    from benchtrail.ingest.pipeline import ingest
+    from benchtrail.readers.registry import load_readers
+
+    if unknown := options.keys() - ScanOptions.__optional_keys__:
+        raise TypeError(f"unexpected option {min(unknown)!r}")
+    naming = Naming(
+        options.get("path_patterns", ()), options.get("labels"), options.get("timezone", "UTC"), options.get("context")
+    )
+    if not isinstance(source, Scratch):
+        source = Scratch.at(source, options.get("root"), pattern=options.get("pattern"))
+    tally = ingest(
+        source,
+        store,
+        naming,
+        readers=load_readers(options.get("mappings", ())),
+        reread=reread,
+        ingest_id=ingest_id,
+        dag_id=dag_id,
+        processes=options.get("processes", 1),
+        progress=progress,
+    )
+    tally.hints += naming.warnings()
+    return tally
+
+
+def _selected(history: "History", where: Where) -> Selection:
+    return history.checked(Selection.parse(where))
+
+
+def _runs_of(whom: str, history: "History", selection: Selection, against: Selection | None = None) -> Iterator[Record]:
+    runs = history.attributed(history.checked(selection), against)
+    if not (first := next(runs, None)):
+        raise BenchtrailError(f"{whom} selects no runs: {history.why_empty(selection)}")
+    yield first
+    yield from runs
+
+
+def _user(given: str | None) -> str:
+    import os
+    from getpass import getuser
+
+    try:
+        return given or os.environ.get("BENCHTRAIL_USER") or getuser()
+    except (KeyError, OSError):  # A container may run under an id that has no name.
+        raise BenchtrailError("you have no login name: give --user") from None

@@ -1,0 +1,325 @@
+"""Every query of the history: for commands, operators and the page alike."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from copy import copy
+from datetime import UTC, datetime, timedelta
+from heapq import merge
+from math import inf
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import msgspec
+
+from benchtrail.errors import BenchtrailError
+from benchtrail.model.labels import names_commit
+from benchtrail.model.record import SCHEMA, Record, Source
+from benchtrail.model.selection import EVERYTHING, FIELDS, Condition, Selection
+from benchtrail.model.series import series_id
+from benchtrail.model.text import first_few, natural
+from benchtrail.model.timelines import Timeline, position_of, trace
+from benchtrail.store.database import Database, values
+from benchtrail.store.fold import StoredSeries, fold
+from benchtrail.store.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from benchtrail.store.store import Store
+
+RECORD_COLUMNS = (
+    "id, benchmark, status, time, dated_by, dimensions, context, metrics, path, line, ingest, dag, error, replaces"
+)
+OLDEST_FIRST = "time, path_order, line, id"
+NEWEST_FIRST = "time DESC, path_order DESC, line DESC, id DESC"
+AS_READ = "batch, path, line, time, id"
+_SHORTEST_COMMIT = 6
+_LISTED_VALUES = 12
+
+_decode_texts = msgspec.json.Decoder(dict[str, str]).decode
+_decode_figures = msgspec.json.Decoder(dict[str, float]).decode
+
+
+class Traced(NamedTuple):
+    timelines: dict[str, Timeline]  # by series id
+    owners: dict[str, list[Timeline]]  # of each run that did not complete, by its id
+    stored_in: dict[str, StoredSeries]  # likewise, under the few dimensions that it printed
+
+
+class History:
+    """The history as it was when this was opened, whatever is written meanwhile. Threads may share it."""
+
+    def __init__(self, store: "Store") -> None:
+        listing = store.whole_listing()
+        self.store, self.version, self.opened = store, listing.version, datetime.now(UTC)
+        self.decisions = store.decisions(listing)
+        self.database = Database(store.memory_mb)
+        Snapshot(store.path, store.record_files).define_observations(self.database, listing.records)
+        self.numbered = fold(self.database, self.decisions)
+        self.series = {series.id: series for series in self.numbered}
+        self._traced: dict[datetime | None, Traced] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.database.close()
+
+    def rows(self, columns: str, selection: Selection, tail: str = "") -> Iterator[tuple[Any, ...]]:
+        """Stream columns of the selected runs. `tail` is SQL that follows the condition."""
+        condition, parameters = self.condition(selection)
+        return self.database.stream(f"SELECT {columns} FROM history WHERE {condition} {tail}", parameters)
+
+    def records(self, selection: Selection = EVERYTHING, order: str = OLDEST_FIRST) -> Iterator[Record]:
+        return map(record_from_row, self.rows(f"{RECORD_COLUMNS}, excluded", selection, f"ORDER BY {order}"))
+
+    def newest(self, selection: Selection, count: int, skip: int = 0) -> list[Record]:
+        """Return one page of runs, newest first."""
+        return list(self.records(selection, f"{NEWEST_FIRST} LIMIT {count:d} OFFSET {skip:d}"))
+
+    def counts(self, selection: Selection) -> list[tuple[StoredSeries, str, int, str]]:
+        """Count runs by series and status, each with its first file."""
+        rows = self.rows("series, status, count(*), min(path)", selection, "GROUP BY ALL ORDER BY status")
+        return [(self.numbered[number], *rest) for number, *rest in rows]
+
+    def causes(self, selection: Selection) -> list[tuple[str, int]]:
+        """Of unsuccessful runs that are alike, return the newest one's id and their number, newest first."""
+        columns = "arg_max(id, (time, path_order, line)) AS newest, count(*)"
+        tail = "AND status <> 'complete' GROUP BY series, status, error ORDER BY max(time) DESC, newest"
+        return list(self.rows(columns, selection, tail))
+
+    def stated(self, key: str, selection: Selection = EVERYTHING) -> list[tuple[StoredSeries, str]]:
+        """Return the values that each series has had for a key, the newest first."""
+        condition, parameters = self.condition(selection)
+        field = _field(key, own := list[object]())
+        query = f"""SELECT series, {field} AS value FROM history WHERE {condition}
+            GROUP BY ALL HAVING value <> '' ORDER BY max(time) DESC, value DESC"""
+        return [(self.numbered[number], value) for number, value in self.database.run(query, own + parameters)]
+
+    def contexts(self, selection: Selection) -> Iterator[tuple[str, str]]:
+        """Stream each key and value that a selected run has in its context."""
+        pairs = "DISTINCT unnest(map_entries(context::JSON::MAP(VARCHAR, VARCHAR)))"
+        return ((pair["key"], pair["value"]) for (pair,) in self.rows(pairs, selection))
+
+    def locate(self, ids: Iterable[str]) -> dict[str, tuple[StoredSeries, datetime]]:
+        """Return the series and time of runs, under any id that they have had."""
+        rows = self.database.run(f"""
+            FROM (SELECT unnest(list_append(replaces, id)) AS run, series, time FROM history)
+            WHERE run IN {values("id VARCHAR", ([id_] for id_ in ids))}
+        """)
+        return {run: (self.numbered[number], time.replace(tzinfo=UTC)) for run, number, time in rows}
+
+    def last_stored(self, least_runs: int) -> dict[str, tuple[datetime, timedelta]]:
+        """For each benchmark: the time of its newest run in a series of so many, and how much later it was stored."""
+        rows = self.database.run(f"""
+            SELECT benchmark, max(newest), try_strptime(arg_max(batch, newest)[:15], '%Y%m%dT%H%M%S') FROM (
+                SELECT benchmark, max(time) AS newest, arg_max(batch, time) AS batch
+                FROM observations JOIN (SELECT DISTINCT key, series FROM placed) USING (key)
+                WHERE revision = 0 AND dated_by <> 'ingest' GROUP BY benchmark, series HAVING count(*) >= {least_runs:d}
+            ) GROUP BY benchmark
+        """)
+        return {name: (time.replace(tzinfo=UTC), (stored or time) - time) for name, time, stored in rows}
+
+    # Failures. Whose they are is settled over the whole history, so that no selection can change it.
+
+    def traced(self, until: datetime | None = None) -> Traced:
+        if until not in self._traced:
+            so_far = Selection(until=until)
+            unsuccessful = list(self.records(Selection(_NOT_COMPLETE, until=until, with_excluded=True)))
+            # Reading a figure of every run is slow, and only a run that may be under way needs one.
+            under_way = any(run.status == "incomplete" for run in unsuccessful)
+            duration = "arg_max(metrics, time)->>'duration_s'" if under_way else "NULL"
+            columns = f"series, list(epoch(time)), max((time, path_order, line)), {duration}"
+            timelines = []
+            for number, times, newest, seconds in self.rows(
+                columns, so_far.having("status", "complete"), "GROUP BY 1 ORDER BY 1"
+            ):
+                series, times = self.numbered[number], sorted(times)
+                timelines.append(
+                    Timeline(series.benchmark, series.dimensions, times, (times[-1], *newest[1:]), float(seconds or 0))
+                )
+            owners = trace(timelines, unsuccessful, min(self.opened.timestamp(), until.timestamp() if until else inf))
+            stored_in = {run.id: self.series[series_id(run.benchmark, run.dimensions)] for run in unsuccessful}
+            self._traced[until] = Traced(
+                {series_id(t.benchmark, t.dimensions): t for t in timelines}, owners, stored_in
+            )
+        return self._traced[until]
+
+    def failures(self, selection: Selection, against: Selection | None = None) -> dict[str, Timeline]:
+        """Return, by series id, timelines that hold only the selected failures and runs under way.
+
+        A crash prints few settings. It is selected if a series that owns it is, and it contradicts no condition.
+
+        :param against: The other side of a comparison. A crash must state what tells the two apart.
+        """
+        traced = self.traced(selection.until)
+        troubled = {id_: one for id_, one in traced.timelines.items() if one.failures or one.under_way}
+        if not troubled:
+            return {}
+        waived = {one.key for one in selection.where}.difference(FIELDS)
+        if against:
+            differing = {one.key for one in set(selection.where) ^ set(against.where)}
+            waived -= differing & {one.key for one in against.where} - _keys_of(self.numbered)
+        rest = msgspec.structs.replace(selection, where=tuple(one for one in selection.where if one.key != "series"))
+        condition, parameters = self.condition(rest, waived)
+        query = f"SELECT id FROM history WHERE status <> 'complete' AND {condition}"
+        possible = {id_ for (id_,) in self.database.stream(query, parameters)}
+        strictly = {id_ for (id_,) in self.rows("id", selection, "AND status <> 'complete'")}
+        # A series is selected by its dimensions, or by a context that its runs have had at any time.
+        by_labels = Selection(tuple(one for one in selection.where if one.key in waived or one.key == "series"))
+        chosen = {
+            self.numbered[number].id for (number,) in self.rows("DISTINCT series", by_labels, "AND status = 'complete'")
+        }
+        named = {one.value for one in selection.where if one.key == "series" and one.operator == "="}
+        found = {}
+        for id_, timeline in troubled.items():
+            allowed = possible if id_ in chosen else strictly if not named or id_ in named else set()
+            own = copy(timeline)
+            own.failures = [run for run in timeline.failures if run.id in allowed]
+            own.under_way = [run for run in timeline.under_way if run.id in allowed]
+            if own.failures or own.under_way:
+                found[id_] = own
+        return found
+
+    def attributed(self, selection: Selection, against: Selection | None = None) -> Iterator[Record]:
+        """Stream the selected runs, oldest first, with each failure under the dimensions of its series."""
+        failures = [
+            msgspec.structs.replace(run, dimensions=one.dimensions, status="failed" if is_hung else run.status)
+            for one in self.failures(selection, against).values()
+            for run, is_hung in (
+                *((run, run.status == "incomplete") for run in one.failures),
+                *((run, False) for run in one.under_way),
+            )
+        ]
+        complete = self.rows(
+            f"{RECORD_COLUMNS}, excluded", selection, f"AND status = 'complete' ORDER BY {OLDEST_FIRST}"
+        )
+        return merge(map(record_from_row, complete), sorted(failures, key=position_of), key=lambda run: run.time)
+
+    # Selections.
+
+    def checked(self, selection: Selection) -> Selection:
+        """Refuse a key that no run has: mistyped, `KEY!=VALUE` would select everything."""
+        known = {*FIELDS, *_keys_of(self.numbered)}
+        for key in dict.fromkeys(one.key for one in selection.where if one.key not in known and self.numbered):
+            if not self.database.run("SELECT 1 FROM history WHERE json_exists(context, ?) LIMIT 1", [_pointer(key)]):
+                known.update(
+                    name for (name,) in self.database.run("SELECT DISTINCT unnest(json_keys(context)) FROM history")
+                )
+                raise BenchtrailError(
+                    f"no run has a dimension or context {key!r}: choose from {', '.join(sorted(known))}"
+                )
+        return selection
+
+    def why_empty(self, selection: Selection) -> str:
+        """Say what exists, for a selection that matches no run."""
+        keys = dict.fromkeys(one.key for one in selection.where if one.key not in ("id", "series"))
+        facts = []
+        for key in keys:
+            existing = sorted({value for _, value in self.stated(key)}, key=natural)
+            facts.append(f"{key} is {first_few(existing, _LISTED_VALUES) or 'never set'}")
+        ((first, last),) = self.rows("min(time), max(time)", EVERYTHING)
+        if not first:
+            return f"{self.store.path} holds no run, or only excluded ones"
+        if selection.since or selection.until:
+            facts.append(f"runs are from {first:%Y-%m-%d} to {last:%Y-%m-%d}")
+        return "no run matches the selection" + (f": {'; '.join(facts)}" if facts else "")
+
+    def condition(self, selection: Selection, waived: Collection[str] = ()) -> tuple[str, list[object]]:
+        """Return a condition on the view, and its parameters. No user text enters the SQL.
+
+        :param waived: Keys that a crash need not state.
+        """
+        groups: dict[object, list[Condition]] = defaultdict(list)
+        for one in selection.where:
+            groups[one.key if one.operator == "=" else one].append(one)
+        if "series" in groups:  # Its failures are selected already, whatever they printed.
+            waived = {one.key for one in selection.where}.difference(FIELDS)
+        clauses = ["true" if selection.with_excluded else "excluded IS NULL"]
+        parameters: list[object] = []
+        for group in groups.values():
+            if (key := group[0].key) == "series":
+                tests = [self._among(group, selection.until)]
+            else:
+                tests = [_test(one, parameters) for one in group]
+            if key in waived:  # A partial run printed all its settings.
+                tests.append(f"status IN ('failed', 'incomplete') AND {_test(Condition(key, ''), parameters)}")
+            clauses.append(f"({' OR '.join(tests)})")
+        for moment, operator in ((selection.since, ">="), (selection.until, "<")):
+            if moment:
+                clauses.append(f"time {operator} ?")
+                parameters.append(moment.astimezone(UTC).replace(tzinfo=None))
+        return " AND ".join(clauses), parameters
+
+    def _among(self, conditions: Sequence[Condition], until: datetime | None) -> str:
+        """The runs of a series are its complete ones, and the others that count toward it."""
+        named = {one.value: self.series[one.value] for one in conditions if one.value in self.series}
+        numbers = _listed(series.number for series in named.values())
+        if conditions[0].operator != "=":
+            return f"series NOT IN {numbers}"
+        traced = self.traced(until)
+        timelines = {traced.timelines.get(id_) for id_ in named}
+        owned = [run for run, owners in traced.owners.items() if not timelines.isdisjoint(owners)]
+        holders = [*named.values(), *map(traced.stored_in.__getitem__, owned)]
+        return (
+            f"key IN {_listed(key for series in holders for key in series.keys)} AND if(status = 'complete',"
+            f" series IN {numbers}, id IN {values('id VARCHAR', ([run] for run in owned))})"
+        )
+
+
+_NOT_COMPLETE = (Condition("status", "complete", "!="),)
+
+
+def record_from_row(row: Sequence[Any]) -> Record:
+    """Build a record from RECORD_COLUMNS and `excluded`."""
+    id_, benchmark, status, time, dated_by, dimensions, context, metrics, *source, error, replaces, excluded = row
+    return Record(
+        schema=SCHEMA,
+        id=id_,
+        benchmark=benchmark,
+        status=status,
+        time=time.replace(tzinfo=UTC),
+        dated_by=dated_by,
+        dimensions=_decode_texts(dimensions),
+        context=_decode_texts(context),
+        metrics=_decode_figures(metrics),
+        source=Source(*source),
+        error=error,
+        replaces=tuple(replaces or ()),
+        excluded=excluded,
+    )
+
+
+def _keys_of(numbered: Iterable[StoredSeries]) -> set[str]:
+    return {key for series in numbered for key in series.dimensions}
+
+
+def _listed(numbers: Iterable[int]) -> str:
+    return f"({', '.join(map(str, sorted(set(numbers)))) or -1})"
+
+
+def _pointer(key: str) -> str:
+    return "/" + key.replace("~", "~0").replace("/", "~1")
+
+
+def _field(key: str, parameters: list[object]) -> str:
+    if key in FIELDS:
+        return f"coalesce({key}::VARCHAR, '')"
+    parameters += [_pointer(key)] * 2
+    return "coalesce(json_extract_string(dimensions, ?), json_extract_string(context, ?), '')"
+
+
+def _test(condition: Condition, parameters: list[object]) -> str:
+    key, value, operator = condition.key, condition.value, condition.operator
+    field = _field(key, parameters)
+    if operator[0] in "<>":
+        parameters.append(float(value))
+        return f"coalesce(try_cast({field} AS DOUBLE) {operator} ?, false)"
+    negation = "NOT " if operator == "!=" else ""
+    if names_commit(key) and re.fullmatch(rf"[0-9a-fA-F]{{{_SHORTEST_COMMIT},}}", value):
+        # Either may be the shorter.
+        rest = (
+            "".join(f"(?:{digit}" for digit in value[_SHORTEST_COMMIT:]) + ".*" + ")?" * (len(value) - _SHORTEST_COMMIT)
+        )
+        parameters.append(f"(?i){value[:_SHORTEST_COMMIT]}{rest}")
+        return f"{negation}regexp_full_match({field}, ?)"
+    parameters.append(re.sub(r"([%_\\])", r"\\\1", value).replace("*", "%"))
+    return f"{field} {negation}LIKE ? ESCAPE '\\'"

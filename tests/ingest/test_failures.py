@@ -1,0 +1,137 @@
+"""A failure is an event: none is lost, and none comes back. All logs are made up."""
+
+import os
+import shutil
+
+import pytest
+
+from benchtrail import Benchmarks
+from tests.samples.trtllm import Bench
+from tests.samples.vllm import Serve
+from tests.support import write
+
+UNDATED = Serve().arguments() + "Traceback (most recent call last):\nValueError: Initial test run failed\n"
+IMPORT_ERROR = "Traceback (most recent call last):\nImportError: libmadeup.so: cannot open shared object file\n"
+NIGHT = 86400
+
+
+def put(path, text, night=0):
+    os.utime(write(path, text), (1.7e9 + night * NIGHT,) * 2)
+    return path
+
+
+def statuses(store):
+    return [run.status for run in store.records()]
+
+
+@pytest.fixture
+def rescan(scan, store):
+    """Scan twice, the second time without the state of the first, which must change nothing."""
+
+    def run():
+        scan()
+        shutil.rmtree(store.path / "scans")
+        assert scan().added == 0
+
+    return run
+
+
+def test_the_same_text_on_later_nights(scratch, store, rescan):
+    for night in range(3):
+        put(scratch / "a.log", UNDATED, night)
+        rescan()
+    assert statuses(store) == ["failed"] * 3
+
+
+def test_the_same_text_soon_after_other_content(scratch, store, rescan):
+    for minute, text in enumerate((UNDATED, Serve().log(), UNDATED)):
+        put(scratch / "a.log", text, minute / 1440)
+        rescan()
+    assert statuses(store) == ["failed", "complete", "failed"]
+
+
+def test_a_crash_that_grew_and_is_then_written_again(scratch, store, rescan):
+    for night, text in ((0, UNDATED), (0.1, UNDATED + "bye\n"), (1, UNDATED + "bye\n")):
+        put(scratch / "a.log", text, night)
+        rescan()
+    assert statuses(store) == ["failed"] * 2
+
+
+@pytest.mark.parametrize(
+    ("path", "text"), [("a.log", Bench().crash()), ("2026-06-02/a.log", UNDATED)], ids=["text", "path"]
+)
+def test_a_dated_crash_that_is_copied_in_again_is_the_same(scratch, store, rescan, path, text):
+    for night in range(2):
+        put(scratch / path, text, 1000 + night)
+        rescan()
+    assert statuses(store) == ["failed"]
+
+
+@pytest.mark.parametrize("text", [UNDATED, Bench().crash(), Bench().start()], ids=["undated", "dated", "hung"])
+def test_moved_renamed_and_rotated(scratch, store, rescan, text):
+    log = put(scratch / "a.log", text)
+    for name in ("a.log.1", "old/a.log.2", "old/first-try.txt", "a.log"):
+        rescan()
+        (scratch / "old").mkdir(exist_ok=True)
+        log = log.rename(scratch / name)
+    rescan()
+    assert len(statuses(store)) == 1
+
+
+def test_rotated_by_copying_and_truncating(scratch, store, rescan):
+    put(scratch / "a.log", UNDATED)
+    rescan()
+    put(scratch / "a.log.1", UNDATED, 0.9)
+    put(scratch / "a.log", UNDATED, 1)
+    rescan()
+    assert statuses(store) == ["failed"] * 2
+
+
+def test_copied_into_an_archive(scratch, store, rescan):
+    put(scratch / "2023-11-14/a.log", UNDATED)
+    rescan()
+    put(scratch / "archive/2023-11-14/a.log", UNDATED, 30)
+    rescan()
+    assert statuses(store) == ["failed"]
+
+
+def test_a_log_that_is_moved_while_it_runs_is_still_followed(scratch, store, rescan):
+    put(scratch / "a.log", Bench().start())
+    rescan()
+    (scratch / "a.log").rename(scratch / "b.log")
+    rescan()
+    put(scratch / "b.log", Bench().log())
+    rescan()
+    assert statuses(store) == ["complete"]
+
+
+@pytest.mark.parametrize(
+    ("labels", "runs"), [(["site=a", "site=b"], 2), (["host=a", "host=b"], 2), (["site=a"] * 2, 1)]
+)
+def test_another_root_is_another_source_only_under_other_labels(tmp_path, store, labels, runs):
+    for _ in range(2):
+        for root, label in zip("xy", labels, strict=True):
+            Benchmarks(store).ingest(put(tmp_path / root / "a.log", UNDATED).parent, labels=label)
+    assert len(statuses(store)) == runs
+
+
+def test_a_traceback_counts_only_in_the_place_of_a_known_benchmark(scratch, store, rescan):
+    put(scratch / "2026-06-02/chat.log", Bench().log())
+    for path in ("2026-06-02/chat.err", "2026-06-03/chat.log", "2026-06-03/plot.log"):
+        put(scratch / path, IMPORT_ERROR)
+    rescan()
+    _, crash = store.records()
+    assert (crash.benchmark, crash.source.path, crash.error[:11]) == (
+        "trtllm-bench",
+        "2026-06-03/chat.log",
+        "ImportError",
+    )
+
+
+def test_files_that_were_copied_together_are_ordered_by_job_number(scratch, store, scan):
+    for second, job in enumerate((100, 101, 98, 99)):
+        put(scratch / f"job-{job}.log", Bench(seconds=job).layout_b(), second / NIGHT)
+    scan()
+    assert [(run.context["occasion"], run.dated_by) for run in store.records()] == [
+        (f"job-{job}", "mtime") for job in range(98, 102)
+    ]
