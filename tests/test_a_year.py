@@ -1,4 +1,4 @@
-"""A made-up year of nights whose truth is known: each run is stored once, and the gate is red exactly when it should be."""
+"""Made-up nights whose truth is known: each run is stored once, and the gate is red exactly when it should be."""
 
 import os
 import random
@@ -50,7 +50,7 @@ class Nightly:
             run = Serve(seconds)
             start, crash = run.arguments(), run.arguments() + TRACEBACK
         else:
-            run = Bench(seconds, tp=self.setting, ended=time)
+            run = Bench(seconds, model=f"made-up/Example-{self.setting}", ended=time)
             start, crash = run.start(), run.crash()
         return {"crash": crash, "hang": start, "traceback": TRACEBACK}.get(event) or run.log()
 

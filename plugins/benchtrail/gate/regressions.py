@@ -1,9 +1,11 @@
 """Turns the changes of each metric into the events of a series, and tells which regressions still stand."""
 
 import math
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from statistics import median_low
 from typing import Literal
 
 import msgspec
@@ -17,7 +19,7 @@ from benchtrail.gate.findings import Event, PastChange, Shift
 from benchtrail.gate.populations import median_per_sitting, repeat_starts
 from benchtrail.model.columns import RECENT_RUNS, Floats, Series
 from benchtrail.model.metrics import headlines, worse_sign
-from benchtrail.model.workloads import WORKLOAD_KEYS
+from benchtrail.model.workloads import GPU_COUNT_KEYS, WORKLOAD_KEYS
 
 # A gate looks at every metric again after every run, so it needs more evidence than one look at one metric.
 GATE_EVIDENCE = 12.0
@@ -68,7 +70,8 @@ def past_changes(series: Series, min_size: float) -> tuple[list[PastChange], lis
             min_size = max(min_size, _BETWEEN_SITTINGS)
     steps: list[_Step] = []
     for metric, values in gated.items():
-        found = find_changes(values, min_size=min_size, min_evidence=GATE_EVIDENCE)
+        settled = _before_new_gain(values, worse_sign(metric), series.sittings)
+        found = find_changes(settled, min_size=min_size, min_evidence=GATE_EVIDENCE)
         found = list(_with_short_recoveries(found, values, worse_sign(metric)))
         steps += _join_creep(_steps(metric, found, series.sittings, min_size)) if found else ()
         steps += _newest_fall(series, metric, values, found[-1].index if found else 0, min_size)
@@ -86,8 +89,19 @@ def past_changes(series: Series, min_size: float) -> tuple[list[PastChange], lis
     return sorted(changes, key=lambda change: change.event.first.time), suspects
 
 
+def _before_new_gain(values: Floats, sign: int, sittings: Sequence[int]) -> Floats:
+    """Leave out better runs that have not yet held for three sittings. They would make a young regression a spike."""
+    for count in range(MIN_RUNS - 1, 0, -1):
+        start = bisect_left(sittings, sittings[-1] - count + 1)
+        harm = [sign * value for value in values[max(start - _BASELINE_RUNS, 0) : start].tolist() if value == value]
+        newest = [sign * value for value in values[start:].tolist() if value == value]
+        if len(harm) >= 2 * MIN_RUNS and newest and min(harm[-MIN_RUNS:]) > max(*newest, median_low(harm)):
+            return values[:start]
+    return values
+
+
 def _with_short_recoveries(changes: list[Change], values: Floats, sign: int) -> Iterator[Change]:
-    """Three good runs close a regression. Once it is back the detector takes them for spikes, and misses the relapse."""
+    """Three good runs close a regression. After a relapse the detector would take them for spikes."""
     for change, end in zip(changes, [*(later.index for later in changes[1:]), len(values)], strict=False):
         yield change
         if sign * (size := change.after - change.before) <= 0:
@@ -180,8 +194,10 @@ def _newest_fall(series: Series, metric: str, values: Floats, since: int, min_si
 
 
 def _bought_throughput(series: Series, index: int, event: Event) -> bool:
-    """Under a heavier load each request takes longer, which is no regression if more gets done."""
-    is_other_load = load_changes(series, index) or any(change.key in WORKLOAD_KEYS for change in event.context)
+    """A heavier load slows each request, and more GPUs each do less. That is no regression if more gets done."""
+    is_other_load = load_changes(series, index) or any(
+        change.key in WORKLOAD_KEYS | GPU_COUNT_KEYS for change in event.context
+    )
     if not is_other_load or not (metric := headlines(series.metrics).get("Throughput")):
         return False
     values = series.metrics[metric]

@@ -1,5 +1,6 @@
 """The account of a scan: what became of every file and every run."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any
@@ -8,7 +9,9 @@ import msgspec
 
 _NAMED_PROBLEMS, _NAMED_SKIPS, _PRINTED_SKIPS = 20, 1000, 3
 _COUNTS = ("read", "unchanged", "skipped", "unreadable", "added", "known", "revised", "bytes_read")
-_DATA_SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv")
+_OWN_DATA = (
+    r"(?is)(?!.*(?:tuning|tunableop)).*\.(?:json|jsonl|ndjson|csv|tsv)(?:\.gz)?"  # Tuning files have their own DAG.
+)
 
 
 class Tally(msgspec.Struct):
@@ -47,9 +50,7 @@ class Tally(msgspec.Struct):
 
     def suggest(self, readers_changed: bool, is_named: bool) -> None:
         unknown = (paths for reason, paths in self.skipped_files.items() if "no benchmark result" in reason)
-        if data := next(
-            (p for paths in unknown for p in paths if p.removesuffix(".gz").endswith(_DATA_SUFFIXES)), None
-        ):
+        if data := next((p for paths in unknown for p in paths if re.fullmatch(_OWN_DATA, p)), None):
             self.hints.append(f"If {data!r} holds results of your own, describe them in a file for --mapping.")
         if self.unchanged and readers_changed:
             self.hints.append("The readers or mappings have changed: --reread applies them to the unchanged files.")

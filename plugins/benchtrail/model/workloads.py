@@ -29,6 +29,7 @@ SWEEP_DIMENSIONS = {
     "output_tokens_mean": "sweep_output_tokens",
 }
 WORKLOAD_KEYS = frozenset({"model", *LENGTHS, *LOADS, *SWEEP_DIMENSIONS.values()})
+GPU_COUNT_KEYS = frozenset({"gpus", "tp", "pp", "dp"})
 OTHER_LOAD = 1.5  # Measured loads further apart than this are different loads.
 # The mean in flight lies below the client's limit, since a run ramps up and drains.
 _CONCURRENCY_TOLERANCE = 0.2
