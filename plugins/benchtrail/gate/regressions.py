@@ -95,8 +95,10 @@ def _before_new_gain(values: Floats, sign: int, sittings: Sequence[int]) -> Floa
         start = bisect_left(sittings, sittings[-1] - count + 1)
         harm = [sign * value for value in values[max(start - _BASELINE_RUNS, 0) : start].tolist() if value == value]
         newest = [sign * value for value in values[start:].tolist() if value == value]
-        if len(harm) >= 2 * MIN_RUNS and newest and min(harm[-MIN_RUNS:]) > max(*newest, median_low(harm)):
-            return values[:start]
+        if len(harm) >= 2 * MIN_RUNS and newest:
+            least, *_, most = sorted(harm[-MIN_RUNS:])
+            if least > max((max(newest) + most) / 2, median_low(harm)):
+                return values[:start]
     return values
 
 

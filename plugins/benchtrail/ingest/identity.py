@@ -8,6 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
+from math import inf
 
 import msgspec
 
@@ -16,6 +17,7 @@ from benchtrail.ingest.observe import Found
 from benchtrail.model.path_tokens import split_path
 from benchtrail.model.record import make_id
 from benchtrail.model.text import DAY
+from benchtrail.model.timelines import hung_after
 from benchtrail.readers.content import digest_of_start
 from benchtrail.scratch import Entry, Scratch
 from benchtrail.store.lines import Extent, Observation
@@ -106,7 +108,12 @@ class Identities:
             return False
         new = run.observation()
         if not new.extent or new.extent.size > was.size:
-            return not old.is_replaced and (_is_dated(old.run) or overwritten.get(_plain(run.path), "") <= old.batch)
+            if old.is_replaced or _is_dated(old.run):
+                return not old.is_replaced
+            # The next night's log starts just as one that hung did.
+            silence = self._entries[run.path].mtime - (was.mtime or inf)
+            has_hung = new.status not in _FAILURES and silence > hung_after(new.metrics.get("duration_s", 0))
+            return not (has_hung and old.run.status in _FAILURES) and overwritten.get(_plain(run.path), "") <= old.batch
         if new.status not in _FAILURES or was.mtime is None:
             return True
         if self._is_other_source(old.run, new):

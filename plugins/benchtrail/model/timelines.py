@@ -174,10 +174,15 @@ def _ran_between(timeline: Timeline, start: float, end: float) -> bool:
     return bisect_right(timeline.times, start) < bisect_right(timeline.times, end)
 
 
+def hung_after(duration: float) -> float:
+    """For how many seconds a run that usually takes this long may be under way."""
+    return max(LONGEST_SITTING, _HUNG_DURATIONS * duration)
+
+
 def _has_failed(run: Record, owner: Timeline, alike: list[Record], now: float) -> bool:
     """A run that never finished has failed once it is overdue, or a later one has begun."""
     began, needed = run.time.timestamp(), _HUNG_DURATIONS * owner.duration
-    if run.status != "incomplete" or now - began > max(LONGEST_SITTING, needed):
+    if run.status != "incomplete" or now - began > hung_after(owner.duration):
         return True
     # Jobs of one name may run side by side, so a later one must be later by a margin, or in the same file.
     margin = min(max(SITTING_PAUSE, needed), owner.turn)
