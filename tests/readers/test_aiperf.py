@@ -121,3 +121,28 @@ def test_the_saved_console_changes_neither_the_name_nor_the_status_of_its_run(su
     write(scratch / "chat/profile_export_console.txt", printed)
     ingest(Scratch.at(scratch), store)
     assert [(run.dimensions["name"], run.status) for run in store.records()] == [("chat/profile_export_aiperf", status)]
+
+
+@pytest.mark.parametrize(
+    ("kinds", "has_manifest", "names"),
+    [
+        ({"heat": "warmup", "profiling": "profiling"}, True, ["chat"]),
+        ({"warmup": "warmup"}, False, ["chat"]),
+        (
+            {"heat": "warmup", "low": "profiling", "high": "profiling"},
+            True,
+            ["chat", "chat/phases/high", "chat/phases/low"],
+        ),
+    ],
+)
+def test_a_warm_up_is_no_run_and_does_not_rename_the_real_one(kinds, has_manifest, names, scratch, store):
+    write(scratch / "chat/profile_export_aiperf.json", json.dumps(aiperf()))
+    for number, name in enumerate(kinds):
+        summary = aiperf() if name == "profiling" else aiperf(500.0 + number)
+        write(scratch / f"chat/phases/{name}/profile_export_aiperf.json", json.dumps(summary))
+        write(scratch / f"chat/phases/{name}/profile_export_aiperf.csv", as_csv(summary))
+    if has_manifest:
+        phases = [{"phase_name": name, "phase_kind": kind, "phase_index": 0} for name, kind in kinds.items()]
+        write(scratch / "chat/phase_manifest.json", json.dumps({"phases": phases}))
+    ingest(Scratch.at(scratch), store)
+    assert sorted(run.dimensions["name"].removesuffix("/profile_export_aiperf") for run in store.records()) == names

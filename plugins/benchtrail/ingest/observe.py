@@ -7,6 +7,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
+from benchtrail.ingest.phases import why_no_run
 from benchtrail.ingest.sweeps import SWEEP_KEYS, mark_sweep_points
 from benchtrail.model.naming import Naming, PathFacts
 from benchtrail.model.record import CLOCK_SLACK, SCHEMA, DatedBy, Source, make_id
@@ -102,7 +103,11 @@ class Observer:
             return Reading(skipped=entry.skipped, problem=entry.problem, lasting=not entry.problem)
         try:
             with self._scratch.open(entry.path) as file:
-                return read_content(file, entry.size, self._readers)
+                reading = read_content(file, entry.size, self._readers)
+            if reading.runs and reading.runs[0].benchmark == "aiperf":
+                reason = why_no_run(self._scratch, entry.path)
+                return Reading(skipped=reason) if reason else reading
+            return reading
         except FileNotFoundError:
             return Reading(skipped="vanished during the scan", lasting=False)
         except OSError as error:
