@@ -95,6 +95,15 @@ def test_start_that_turns_into_a_crash(scratch, store, scan):
     assert [record.error[-9:] for record in store.records()] == ["2.00 GiB."]
 
 
+def test_start_that_turns_into_a_signal(scratch, store, scan):
+    text = MONDAY.start()
+    for more in ("", "[gpu-3:9] *** Process received signal ***\n", "[gpu-3:9] Signal: Aborted (6)\n"):
+        write(scratch / "a.log", text := text + more)
+        scan()
+    (record,) = store.records()
+    assert (record.status, record.error, record.context["host"]) == ("failed", "Signal: Aborted (6)", "gpu-3")
+
+
 def test_slow_writer_that_saw_the_log_unfinished(scratch, store, scan, monkeypatch):
     write(scratch / "a.log", MONDAY.start())
     publish = pipeline.Reconciler.publish

@@ -89,6 +89,9 @@ class Identities:
             has_moved = _plain(path) != _plain(was.moved_to or same.source.path) and not self._is_unmoved(same)
             if has_moved or was.mtime is None or was.size != new.extent.size:
                 extent = msgspec.structs.replace(new.extent, moved_to=path if has_moved else was.moved_to)
+                if new.error != same.error:  # A cause can follow in lines that are no part of the id.
+                    context = new.context | same.context
+                    same = msgspec.structs.replace(same, status=new.status, error=new.error, context=context)
                 yield msgspec.structs.replace(same, extent=extent, revision=same.revision + 1)
 
     def _overwritten(self, found: Sequence[Found], stored: Sequence[Stored], lookup: Lookup) -> dict[str, str]:
