@@ -3,6 +3,7 @@
 Each call imports what it needs, since start-up is most of the time of a small job.
 """
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import UTC, datetime
@@ -18,6 +19,7 @@ from benchtrail.model.record import Record
 from benchtrail.model.selection import Selection, Where
 from benchtrail.model.series import series_title
 from benchtrail.model.text import natural
+from benchtrail.model.workloads import model_aliases
 from benchtrail.scratch import Scratch
 from benchtrail.store import Decision, Store
 
@@ -112,6 +114,7 @@ class Benchmarks:
         on: Sequence[str] = (),
         ignore: Sequence[str] = (),
         tolerance: str | None = None,
+        same_model: Texts = None,
     ) -> "Comparison":
         """Compare two selections on the workloads that both ran. With a threshold, the result has a verdict."""
         from benchtrail.analysis.compare import LENGTH_TOLERANCE, compare
@@ -129,6 +132,7 @@ class Benchmarks:
                 on=on,
                 ignore=ignore,
                 tolerance=parse_percent(tolerance) if tolerance else LENGTH_TOLERANCE,
+                aliases=_aliases(same_model),
             )
         return judged(result, thresholds, allow_missing) if thresholds else result
 
@@ -137,18 +141,26 @@ class Benchmarks:
         where: Where = None,
         *,
         limits: Texts = None,
+        prices: Texts = None,
+        demand: float | str | None = None,
+        headroom: str | None = None,
         on: Sequence[str] = (),
         ignore: Sequence[str] = (),
         tolerance: str | None = None,
+        same_model: Texts = None,
     ) -> "list[Ranking]":
-        """Rank the configurations of each workload by throughput a GPU. One that is failing never wins."""
+        """Rank the configurations of each workload by cost, or by throughput a GPU. One that is failing never wins."""
         from benchtrail.analysis.best import LENGTH_TOLERANCE, best
+        from benchtrail.analysis.costs import Costing
         from benchtrail.analysis.limits import parse_limits, parse_percent
 
         bounds, allowed = parse_limits(limits), parse_percent(tolerance) if tolerance else LENGTH_TOLERANCE
+        costing = Costing.parse(prices or os.environ.get("BENCHTRAIL_PRICES"), demand, headroom)
         with self._history() as history:
             runs = _runs_of("the ranking", history, Selection.parse(where))
-            return best(runs, bounds, on=on, ignore=ignore, tolerance=allowed)
+            return best(
+                runs, bounds, on=on, ignore=ignore, tolerance=allowed, aliases=_aliases(same_model), costing=costing
+            )
 
     def summary(
         self, where: Where = None, *, by: Sequence[str] = (), period: str | None = None, metrics: Sequence[str] = ()
@@ -336,8 +348,11 @@ def _runs_of(whom: str, history: "History", selection: Selection, against: Selec
     yield from runs
 
 
+def _aliases(same_model: Texts) -> dict[str, str]:
+    return model_aliases(same_model or os.environ.get("BENCHTRAIL_SAME_MODEL"))
+
+
 def _user(given: str | None) -> str:
-    import os
     from getpass import getuser
 
     try:

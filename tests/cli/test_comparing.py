@@ -65,9 +65,10 @@ def test_an_ambiguous_pair_exits_2(cli, history, store):
 
 def test_best_prints_the_winner_and_the_front(cli, history):
     lines = cli("best", *history, "--limit", "tpot_mean_ms<=10", "--pareto").stdout.splitlines()
-    assert lines[2].split()[:4] == ["front", "1,800", "15.62", "64"]
-    assert lines[2].endswith("tpot_mean_ms is 64")
-    assert lines[3].split()[:4] == ["best", "500", "125", "8"]
+    assert lines[1] == "All: trtllm-bench model=llama tp=2 version=1.1"
+    assert lines[3].split()[:4] == ["front", "1,800", "15.62", "64"]
+    assert lines[3].endswith("tpot_mean_ms is 64")
+    assert lines[4].split() == ["best", "500", "125", "8", "3", "c8", "concurrency=8"]
 
 
 def test_names_stay_text_in_markdown():

@@ -9,8 +9,9 @@ from tests.web.made_up import nights
 def serve():
     """The page without Airflow, whose guards tests/airflow/test_page.py covers."""
 
-    def client(store, may_write=True, patience=60):
-        return TestClient(create_app(lambda: store, lambda: Visitor("tester", may_write), lambda: None, patience))
+    def client(store, may_write=True, patience=60, **settings):
+        app = create_app(lambda: store, lambda: Visitor("tester", may_write), lambda: None, patience, settings.get)
+        return TestClient(app)
 
     return client
 

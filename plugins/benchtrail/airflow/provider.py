@@ -23,6 +23,8 @@ _OPTIONS: dict[str, tuple[str | None, str, str]] = {
     "page_dag": ("benchtrail_ingest", "my_ingest", "Who may read this DAG sees the page; who may trigger it decides."),
     "context": (None, "driver=570.86", "KEY=VALUE labels that never start a new series, one a line."),
     "memory_mb": ("512", "2048", "What a query of the history may use before it spills to disk."),
+    "prices": (None, "H100=2.50", "GPU=DOLLARS_AN_HOUR for the Pareto view, one a line."),
+    "same_model": (None, "llama3=Llama-3.1-8B", "NAME=OTHER_NAME of one model, for the Pareto view, one a line."),
     "timezone": ("UTC", "Europe/Berlin", "The zone of times that state none."),
 }
 

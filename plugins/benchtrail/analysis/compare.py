@@ -1,7 +1,7 @@
 """Compares two selections of runs, workload by workload."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from math import exp, inf
 from statistics import median
 from typing import Literal
@@ -104,6 +104,7 @@ def compare(
     on: Sequence[str] = (),
     ignore: Sequence[str] = (),
     tolerance: float = LENGTH_TOLERANCE,
+    aliases: Mapping[str, str] | None = None,
 ) -> Comparison:
     """Pair the complete runs of two selections on their workload. Each is read once, oldest run first.
 
@@ -112,13 +113,15 @@ def compare(
     :param on: Dimensions or context that partners must share as well.
     :param ignore: Parts of the workload that partners need not share.
     :param tolerance: The fraction by which the lengths of partners may differ.
+    :param aliases: Model names that stand for another, from `model_aliases`.
     """
     families: list[tuple[str, ...]] = [(known_metric(name),) for name in dict.fromkeys(metrics)]
     families = families or [*HEADLINES.values(), *TAILS]
     families += [(name,) for name in also if (name,) not in families]
     names = list(dict.fromkeys(name for family in families for name in family))
     keys = workload_keys(("model", *LENGTHS, *LOADS), on, ignore)
-    before, after = _grouped("baseline", baseline, names, on), _grouped("candidate", candidate, names, on)
+    before = _usable("baseline", GroupedRuns(baseline, names, apart=on, aliases=aliases), names)
+    after = _usable("candidate", GroupedRuns(candidate, names, apart=on, aliases=aliases), names)
     require_stated(on, before.groups + after.groups)
     pairing = Pairing(before.groups, after.groups, keys, tolerance)
 
@@ -158,8 +161,7 @@ def compare(
     return Comparison(pairs, means, unpaired, {key: (old, new) for (key, old), new in facts if old != new})
 
 
-def _grouped(name: SideName, records: Iterable[Record], metrics: Sequence[str], on: Sequence[str]) -> GroupedRuns:
-    grouped = GroupedRuns(records, metrics, apart=on)
+def _usable(name: SideName, grouped: GroupedRuns, metrics: Sequence[str]) -> GroupedRuns:
     if not grouped.runs:
         raise BenchtrailError(f"the {name} selects no runs")
     # A candidate that only crashed is a result.

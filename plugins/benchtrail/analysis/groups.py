@@ -1,7 +1,7 @@
 """Sorts a stream of records into groups of repeats: the runs of one series, on one GPU model, under one load."""
 
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import repeat
 from math import nan
 from sys import intern
@@ -10,7 +10,7 @@ from benchtrail.errors import BenchtrailError
 from benchtrail.model.record import Record
 from benchtrail.model.series import SeriesKey, series_key, series_title
 from benchtrail.model.timelines import Timeline, position_of
-from benchtrail.model.workloads import MEASURED_AS, Workload, load_metrics, workload_of
+from benchtrail.model.workloads import MEASURED_AS, Workload, load_metrics, model_name, workload_of
 
 # Runs of a series whose measured load lies further apart than this are no repeats of each other.
 _APART = 1.2
@@ -23,11 +23,14 @@ _NOTED = ("version", "commit", "gpu")
 class RunGroup:
     """Holds eight bytes for each figure asked for, and no record."""
 
-    __slots__ = ("_figures", "_loads", "_metrics", "_seen", "benchmark", "dimensions", "ids", "settings", "versions")
+    __slots__ = (
+        "_figures", "_loads", "_metrics", "_seen", "alias", "benchmark", "dimensions", "ids", "settings", "versions",
+    )  # fmt: skip
 
     def __init__(self, record: Record, apart: dict[str, str], metrics: Sequence[str], loads: list[float]) -> None:
         self.benchmark, self.dimensions = record.benchmark, record.dimensions
         self.settings = {"benchmark": record.benchmark} | apart | record.dimensions
+        self.alias: str | None = None  # of its model
         self.ids = array("q")  # hashed
         self.versions: list[str] = []
         self._metrics, self._figures = metrics, array("d")
@@ -67,7 +70,7 @@ class RunGroup:
 
     def workload(self, keys: Iterable[str]) -> Workload:
         measured = {key: load for key, load in zip(MEASURED_AS, self._loads, strict=True) if load}
-        return workload_of(keys, self.settings, measured)
+        return workload_of(keys, self.settings | {"model": self.alias} if self.alias else self.settings, measured)
 
 
 class GroupedRuns:
@@ -75,10 +78,16 @@ class GroupedRuns:
 
     :param apart: Keys of the context, besides `gpu`, whose values are never pooled.
     :param keep: Hold only this many of the newest runs of each.
+    :param aliases: The name that a model goes by in workloads, from `model_aliases`.
     """
 
     def __init__(
-        self, records: Iterable[Record], metrics: Sequence[str], apart: Iterable[str] = (), keep: int | None = None
+        self,
+        records: Iterable[Record],
+        metrics: Sequence[str],
+        apart: Iterable[str] = (),
+        keep: int | None = None,
+        aliases: Mapping[str, str] | None = None,
     ) -> None:
         self.runs = 0
         self.timelines: dict[SeriesKey, Timeline] = {}
@@ -119,6 +128,9 @@ class GroupedRuns:
             timeline.newest, timeline.duration = position_of(record), record.metrics.get("duration_s", 0)
             timeline.times.sort()
         self.groups = [group for siblings in found.values() for group in siblings]
+        if aliases:
+            for group in self.groups:
+                group.alias = aliases.get(model_name(group.settings.get("model", "")))
 
 
 def require_stated(keys: Iterable[str], everything: Sequence[RunGroup]) -> None:

@@ -11,9 +11,10 @@ from benchtrail.analysis.limits import parse_limits
 from benchtrail.analysis.thresholds import EXIT_CODES, comparison_lines, problem_of
 from benchtrail.api import Benchmarks
 from benchtrail.cli import terminal
-from benchtrail.cli.terminal import print_json, print_table, show
+from benchtrail.cli.terminal import print_json, print_table, print_wrapped, show
 from benchtrail.errors import BenchtrailError
-from benchtrail.model.text import figure, without_controls
+from benchtrail.model.series import shared_and_own
+from benchtrail.model.text import figure
 from benchtrail.model.workloads import workload_title
 
 _on = click.option("--on", multiple=True, help="A dimension or context to count as part of the workload. Repeatable.")
@@ -21,6 +22,9 @@ _ignore = click.option(
     "--ignore", multiple=True, help="A part of the workload to leave out, such as model. Repeatable."
 )
 _tolerance = click.option("--tolerance", metavar="PERCENT", help="How far the lengths of one workload may differ.")
+_same_model = click.option(
+    "--same-model", multiple=True, metavar="NAME=OTHER", help="Two names of one model. Repeatable."
+)
 
 
 @click.command()
@@ -38,6 +42,7 @@ _tolerance = click.option("--tolerance", metavar="PERCENT", help="How far the le
 @_on
 @_ignore
 @_tolerance
+@_same_model
 @click.option("--markdown", is_flag=True, help="Print Markdown, for a pull request.")
 @terminal.json_option
 def compare(benchmarks: Benchmarks, threshold: Sequence[str], markdown: bool, as_json: bool, **options: Any) -> None:
@@ -55,14 +60,18 @@ def compare(benchmarks: Benchmarks, threshold: Sequence[str], markdown: bool, as
 @click.command()
 @terminal.selection_options
 @click.option("--limit", "limits", multiple=True, help="Such as 'ttft_p99_ms<=200'. Repeatable.")
+@click.option("--price", "prices", multiple=True, metavar="GPU=DOLLARS", help="For one GPU and hour. Repeatable.")
+@click.option("--demand", metavar="REQUESTS_A_SECOND", help="Count the replicas and GPUs that serve this.")
+@click.option("--headroom", metavar="PERCENT", help="Capacity to add to the demand. Default: none.")
 @click.option("--pareto", "front", is_flag=True, help="List the Pareto front of each workload too.")
 @click.option("--all", "everything", is_flag=True, help="List every configuration, and why it was rejected.")
 @_on
 @_ignore
 @_tolerance
+@_same_model
 @terminal.json_option
 def best(benchmarks: Benchmarks, front: bool, everything: bool, as_json: bool, **options: Any) -> None:
-    """Find, for each workload, the configuration with most throughput a GPU within latency limits."""
+    """Find, for each workload, the configuration within latency limits that costs least or does most a GPU."""
     if not (rankings := benchmarks.best(**options)):
         raise BenchtrailError("no selected run is complete and measured output tokens a second")
     if as_json:
@@ -75,27 +84,30 @@ def best(benchmarks: Benchmarks, front: bool, everything: bool, as_json: bool, *
 
 
 def _print_ranking(one: Ranking, shown: Sequence[Configuration], limited: Sequence[str]) -> None:
-    per_gpu = one.throughput_metric.endswith("_per_gpu")
-    notes = [
-        note
-        for note, applies in (
-            ("no GPU count is stated, so whole systems are ranked", not per_gpu),
-            ("nothing is within the limits", not one.best),
-            (f"tok/s/user is {one.per_user_metric}", one.per_user_metric),
-        )
-        if applies
-    ]
-    print(without_controls(workload_title(one.workload)) + (f" ({'; '.join(notes)})" if notes else ""))
+    notes = [*one.notes, *([f"tok/s/user is {one.per_user_metric}"] if one.per_user_metric else [])]
+    print_wrapped(workload_title(one.workload) + (f" ({'; '.join(notes)})" if notes else ""))
+    # What all configurations share is said once, even if only the winner is listed.
+    shared, own = shared_and_own([(c.benchmark, _settings(c)) for c in one.configurations])
+    titles = dict(zip(map(id, one.configurations), own, strict=True))
+    if shared:
+        print_wrapped(f"All: {shared}" if own[1:] else shared)
+    columns = one.columns()
     rows = [
         [
             "best" if c is one.best else "front" if c.on_front else "",
-            *map(figure, (c.throughput, c.per_user, *map(c.metrics.get, limited))),
+            *map(figure, (c.throughput, c.per_user, *(get(c) for get in columns.values()))),
+            *map(figure, map(c.metrics.get, limited)),
             str(c.runs),
-            c.title + (f" (version {c.version})" if c.version else ""),
+            titles[id(c)],
             "; ".join(c.rejected),
         ]
         for c in shown
     ]
+    rate = "tok/s/GPU" if one.throughput_metric.endswith("_per_gpu") else "tok/s"
     rejected = "rejected" if any(c.rejected for c in shown) else ""
-    print_table(["", "tok/s/GPU" if per_gpu else "tok/s", "tok/s/user", *limited, "runs", "series", rejected], rows)
+    print_table(["", rate, "tok/s/user", *columns, *limited, "runs", "series" if any(own) else "", rejected], rows)
     print()
+
+
+def _settings(one: Configuration) -> dict[str, str]:
+    return one.dimensions | {key: text for key, text in (("gpu", one.gpu), ("version", one.version)) if text}

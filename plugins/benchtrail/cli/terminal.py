@@ -1,5 +1,6 @@
 """What commands share: options, and printing. Data goes to stdout; messages and progress go to stderr."""
 
+import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,7 +13,7 @@ import msgspec
 from benchtrail.api import Benchmarks
 from benchtrail.exports import FORMATS
 from benchtrail.model.selection import Selection
-from benchtrail.model.text import table, without_controls
+from benchtrail.model.text import table, without_controls, wrapped
 
 Command = Callable[..., None]
 
@@ -67,7 +68,16 @@ def print_json(value: object) -> None:
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    show(table(header, rows))
+    show(table(header, rows, width()))
+
+
+def print_wrapped(text: str) -> None:
+    show(wrapped(text, width(), "  "))
+
+
+def width() -> int:
+    """The terminal's, or else 0: what goes to a file or a pipe keeps one line a row."""
+    return shutil.get_terminal_size().columns if sys.stdout.isatty() else 0
 
 
 @contextmanager

@@ -41,6 +41,18 @@ def varying(dimensions: Sequence[Mapping[str, str]]) -> set[str]:
     return {key for other in dimensions[1:] for key, _ in other.items() ^ dimensions[0].items()}
 
 
+def shared_and_own(series: Sequence[tuple[str, Mapping[str, str]]]) -> tuple[str, list[str]]:
+    """Spell once what some benchmarks and their settings share, and for each of them the rest."""
+    differing = varying([settings for _, settings in series])
+    is_mixed = len({benchmark for benchmark, _ in series}) > 1
+
+    def part(benchmark: str, settings: Mapping[str, str], own: bool) -> str:
+        kept = {key: value for key, value in settings.items() if (key in differing) == own}
+        return series_title(benchmark if is_mixed == own else "", kept).strip()
+
+    return part(*series[0], own=False) if series else "", [part(*one, own=True) for one in series]
+
+
 def moment(seconds: float) -> datetime:
     return datetime.fromtimestamp(seconds, UTC)
 

@@ -2,9 +2,14 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 from math import floor, log10
+from textwrap import wrap
 
 HOUR, DAY = 3600, 86400
+
+_GAP = "  "
+_NARROWEST = 16  # A column is never squeezed further, so figures, dates and short ids stay whole.
 
 
 def figure(value: float | None) -> str:
@@ -46,18 +51,30 @@ def without_controls(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
-    """Align columns, those of numbers to the right. No cell is ever cut or wrapped."""
+def table(header: Sequence[str], rows: Iterable[Sequence[str]], width: int = 0) -> list[str]:
+    """Align columns, those of numbers to the right. No cell is ever cut: text wraps to fit a width, if one is given."""
     cells = [list(header), *([without_controls(cell) for cell in row] for row in rows)]
     columns = list(zip(*cells, strict=True))
     widths = [max(map(len, column)) for column in columns]
     numeric = [all(re.fullmatch(r"[-+]?[\d.,]*[%x]?", cell) for cell in column[1:]) for column in columns]
+    if width and (excess := sum(widths) + len(_GAP) * (len(widths) - 1) - width) > 0:
+        for _ in range(excess):
+            if widths[widest := widths.index(max(widths))] > _NARROWEST:
+                widths[widest] -= 1
+        cells = [list(line) for row in cells for line in zip_longest(*map(wrapped, row, widths), fillvalue="")]
     return [
-        "  ".join(
+        _GAP.join(
             c.rjust(w) if right else c.ljust(w) for c, w, right in zip(row, widths, numeric, strict=True)
         ).rstrip()
         for row in cells
     ]
+
+
+def wrapped(text: str, width: int, indent: str = "") -> list[str]:
+    """Break text at spaces where it can be. A width of 0 is no limit."""
+    if not width or len(text) <= width:
+        return [text]
+    return wrap(text, width, subsequent_indent=indent, break_on_hyphens=False)
 
 
 def markdown_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:

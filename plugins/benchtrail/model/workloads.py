@@ -7,6 +7,7 @@ from math import isfinite, prod
 from typing import TypeAlias
 
 from benchtrail.errors import BenchtrailError
+from benchtrail.model.selection import items
 
 
 class Measured(float):
@@ -51,6 +52,17 @@ def model_name(spelling: str) -> str:
             if not _VARIANT.fullmatch(part):  # `llama/fp8` and `qwen/fp8` are two models.
                 break
     return "/".join(kept) or spelling
+
+
+def model_aliases(pairs: str | Iterable[str] | None) -> dict[str, str]:
+    """Take `A=B` as saying that A is the model B. Return the name that each of them goes by."""
+    aliases: dict[str, str] = {}
+    for text in items(pairs):
+        if len(spellings := text.split("=")) != 2 or not all(map(str.strip, spellings)):
+            raise BenchtrailError(f"{text!r} does not name two models: write NAME=OTHER_NAME")
+        old, new = (aliases.get(name, name) for name in map(model_name, spellings))
+        aliases = {name: new if known == old else known for name, known in aliases.items()} | {old: new}
+    return aliases
 
 
 def load_metrics(dimensions: Mapping[str, str]) -> list[str]:
@@ -131,6 +143,12 @@ def gpu_count(settings: Mapping[str, str]) -> float | None:
     stated = [settings["gpus"]] if "gpus" in settings else [size for size in sizes if size] if sizes[0] else []
     factors = [amount for amount in map(_amount, stated) if isinstance(amount, float)]
     return prod(factors) if stated and len(factors) == len(stated) else None
+
+
+def rate_per_gpu(metrics: Mapping[str, float], gpus: float | None) -> float | None:
+    """Return the output tokens a second for each GPU: as printed, or else from the count."""
+    printed, whole = metrics.get("output_tokens_per_s_per_gpu"), metrics.get("output_tokens_per_s")
+    return whole / gpus if printed is None and whole is not None and gpus else printed
 
 
 def _amount(text: str) -> str | float | None:

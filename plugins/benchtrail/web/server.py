@@ -86,11 +86,13 @@ def create_app(
     visitor: Callable[..., Visitor],
     same_origin: Callable[..., None],
     patience: float = 4,
+    setting: Callable[[str], str | None] = lambda _: None,
 ) -> FastAPI:
     """
     :param visitor: A dependency of every route, which refuses those who may not read.
     :param same_origin: A dependency of every write, which refuses posts from other sites.
     :param patience: For how many seconds a request waits for a new index, before it gets a page that says so.
+    :param setting: Gives the configured `prices` and `same_model`.
     """
     cache, scans, renderer = IndexCache(patience), Scans(), Renderer()
 
@@ -138,7 +140,7 @@ def create_app(
     app = FastAPI(dependencies=[Depends(reader)], openapi_url=None)
     for kind in (_InsteadError, BenchtrailError, OSError, AnyHTTPException, RequestValidationError):
         app.add_exception_handler(kind, refuse)
-    app.include_router(_views(visit, show, scans))
+    app.include_router(_views(visit, show, scans, setting))
     app.include_router(_writes(visit, writer))
     return app
 
@@ -153,7 +155,12 @@ def _explain(error: Exception) -> tuple[int, str]:
     return 404 if isinstance(error, NotFoundError) else 400, str(error)
 
 
-def _views(visit: Callable[..., _Visit], show: Callable[[_Visit, View], Response], scans: Scans) -> APIRouter:
+def _views(
+    visit: Callable[..., _Visit],
+    show: Callable[[_Visit, View], Response],
+    scans: Scans,
+    setting: Callable[[str], str | None],
+) -> APIRouter:
     routes = APIRouter()
 
     @routes.get("/")
@@ -190,10 +197,17 @@ def _views(visit: Callable[..., _Visit], show: Callable[[_Visit, View], Response
 
     @routes.get("/pareto")
     def pareto(
-        on: Annotated[_Visit, Depends(visit)], limits: str = "", where: str = "", model: str = "", page: int = 1
+        on: Annotated[_Visit, Depends(visit)],
+        limits: str = "",
+        where: str = "",
+        model: str = "",
+        prices: str = "",
+        demand: str = "",
+        headroom: str = "",
+        page: int = 1,
     ) -> Response:
-        bounds, conditions = items(limits), items(where)
-        return show(on, choices.pareto(on.index, bounds, model=model, where=conditions, page=page))
+        plan = choices.Plan(items(prices or setting("prices")), demand, headroom, setting("same_model"))
+        return show(on, choices.pareto(on.index, items(limits), model=model, where=items(where), plan=plan, page=page))
 
     @routes.get("/health")
     def ingest_health(

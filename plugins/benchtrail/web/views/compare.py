@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from benchtrail.analysis.best import Configuration, Ranking
 from benchtrail.analysis.limits import parse_limits
@@ -17,6 +17,15 @@ ALL_MODELS, NO_MODEL = "*", "-"
 # A larger store opens on one model, since these views read every run that they select.
 _RUNS_AT_ONCE = 50_000
 _RANKINGS, _RANKED_ROWS = 6, 12
+
+
+class Plan(NamedTuple):
+    """The keywords of `Benchmarks.best` that say what is to be deployed, and at what price."""
+
+    prices: Sequence[str] = ()
+    demand: str = ""
+    headroom: str = ""
+    same_model: str | None = None
 
 
 def _scope(index: Index, model: str) -> tuple[Selection, dict[str, Any]]:
@@ -66,13 +75,20 @@ def comparison(
 
 
 def pareto(
-    index: Index, limits: Sequence[str] = (), *, model: str = "", where: Sequence[str] = (), page: int = 1
+    index: Index,
+    limits: Sequence[str] = (),
+    *,
+    model: str = "",
+    where: Sequence[str] = (),
+    plan: Plan | None = None,
+    page: int = 1,
 ) -> View:
+    plan = plan or Plan()
     scope, facts = _scope(index, model)
-    facts |= {"limits": limits, "where": where, "problem": None}
+    facts |= {"limits": limits, "where": where, "plan": plan, "problem": None}
     try:
-        bounds = parse_limits(limits)
-        rankings = index.benchmarks.best(scope.narrowed(Selection.parse(where)), limits=limits) if index.entries else []
+        bounds, scope = parse_limits(limits), scope.narrowed(Selection.parse(where))
+        rankings = index.benchmarks.best(scope, limits=limits, **plan._asdict()) if index.entries else []
     except BenchtrailError as error:
         bounds, rankings, facts["problem"] = (), [], str(error)
     rankings.sort(key=lambda ranking: -len(ranking.configurations))
