@@ -2,6 +2,7 @@
 
 python -m benchmarks.check speed PYTHON_WITH_OTAVA [--metrics 10]
 python -m benchmarks.check replay [--seed 2] [--scorer PATH/TO/score_detector.py]
+python -m benchmarks.check fleet [--seed 2] [--models 10]
 
 All series are made up: Student's t noise of 0.5-3%, and one run in 100 a spike of 5-30%.
 """
@@ -114,6 +115,36 @@ def replay(seed: int, count: int, scorer: str | None) -> None:
     print(f"suspects, which fail nothing: {suspects / nights:.1%} of nights")
 
 
+def fleet(seed: int, models: int, nights: int) -> None:
+    """Count the incidents of 500 unchanged series of four metrics that share a machine effect of 1% a night."""
+    from benchtrail import Benchmarks, Store
+    from tests.support import make_record
+
+    chance, names = np.random.default_rng(seed), ["output_tokens_per_s", "ttft_p50_ms", "tpot_p50_ms", "latency_p50_ms"]
+    slowness = np.array([[unchanged(chance, nights) for _ in names] for _ in range(500)]) / 100
+    slowness *= 1 + 0.01 * chance.standard_normal(nights)
+    slowness[:, 0] = 1 / slowness[:, 0]
+    with TemporaryDirectory() as folder:
+        (store := Store(folder)).add(
+            make_record(
+                time=FIRST_NIGHT + timedelta(days=night, seconds=30 * number),
+                dimensions={"name": "nightly", "model": f"made-up-{number % models}", "concurrency": str(number)},
+                context={"commit": f"{night:07x}"},
+                metrics=dict(zip(names, row, strict=True)),
+            )
+            for night in range(nights)
+            for number, row in enumerate(slowness[:, :, night].tolist())
+        )
+        with store.history() as history:
+            days = (f"until={FIRST_NIGHT + timedelta(days=night):%F}" for night in range(nights))
+            found = {one.id: one.title for day in days for one in Benchmarks(store, history).check(day).incidents}
+    print(
+        *found.values(),
+        f"{len(found)} false incidents in {nights} nights: {30 * len(found) / nights:.2f} a month",
+        sep="\n",
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     jobs = parser.add_subparsers(required=True)
@@ -125,6 +156,10 @@ def main() -> None:
     job.add_argument("--seed", type=int, default=1)
     job.add_argument("--count", type=int, default=2000)
     job.add_argument("--scorer", help="take the unchanged series of this file's generate(seed, count)")
+    (job := jobs.add_parser("fleet")).set_defaults(job=fleet)
+    job.add_argument("--seed", type=int, default=1)
+    job.add_argument("--models", type=int, default=10)
+    job.add_argument("--nights", type=int, default=90)
     arguments = vars(parser.parse_args())
     arguments.pop("job")(**arguments)
 

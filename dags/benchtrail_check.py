@@ -33,7 +33,7 @@ with DAG(
             "new",
             enum=["new", "open", "never"],
             title="Fail on",
-            description="Findings that no other run has reported, any open finding, or none.",
+            description="Incidents that no other run has reported, any open incident, or none.",
         ),
     },
 ):

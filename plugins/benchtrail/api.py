@@ -18,7 +18,7 @@ from benchtrail.model.naming import Naming
 from benchtrail.model.record import Record
 from benchtrail.model.selection import Selection, Where
 from benchtrail.model.series import series_title
-from benchtrail.model.text import natural
+from benchtrail.model.text import first_few, natural
 from benchtrail.model.workloads import model_aliases
 from benchtrail.scratch import Scratch
 from benchtrail.store import Decision, Store
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from benchtrail.analysis.summary import Summary
     from benchtrail.exports import Written
     from benchtrail.gate.decisions import Chosen
-    from benchtrail.gate.findings import Check, Finding, SeriesVerdict
+    from benchtrail.gate.findings import Check, Finding, Incident, SeriesVerdict
     from benchtrail.ingest.pipeline import Progress
     from benchtrail.ingest.tally import Tally
     from benchtrail.store.history import History
@@ -94,13 +94,23 @@ class Benchmarks:
             return written._replace(hint=history.why_empty(selection)) if is_empty else written
 
     def check(self, where: Where = None, *, limits: Texts = None, min_change: str = "1%") -> "Check":
-        """Say what got slower, failed or fell silent. The gate is red if `open_findings()` yields anything."""
+        """Say what got slower, failed or fell silent. The gate is red if the result has `incidents`."""
         from benchtrail.gate.check import check_history
         from benchtrail.gate.verdicts import Rules
 
         rules = Rules.parse(limits, min_change)
         with self._history() as history:
             return check_history(history, _selected(history, where), rules)
+
+    def incident(self, id_: str, where: Where = None, *, limits: Texts = None, min_change: str = "1%") -> "Incident":
+        """Return an open incident of the gate with these options, by the first characters of its id."""
+        result = self.check(where, limits=limits, min_change=min_change)
+        if not (found := result.incident(id_)):
+            others = first_few([one.id for one in result.incidents], 10)
+            raise BenchtrailError(
+                f"no open incident has the id {id_!r}: {f'there are {others}' if others else 'there is none'}"
+            )
+        return found
 
     def compare(
         self,
@@ -181,14 +191,14 @@ class Benchmarks:
         kind: str | None = None,
         limits: Texts = None,
         min_change: str = "1%",
-    ) -> "list[tuple[SeriesVerdict, Finding, Decision]]":
-        """Close open findings as known: those with these ids, or all of a selection."""
+    ) -> "tuple[list[tuple[SeriesVerdict, Finding]], list[Decision]]":
+        """Close the findings of incidents or series, by id, or all of a selection. Return them and the decisions."""
         from benchtrail.gate.decisions import accept, choose_findings
 
         if not ids and not Selection.parse(where).where:
-            raise BenchtrailError("say which findings: give the id of a series, or --where")
+            raise BenchtrailError("say which findings: give the id of an incident or a series, or --where")
         chosen = choose_findings(self.check(where, limits=limits, min_change=min_change), ids, kind)
-        return [(*pair, accept(self.store, *pair, reason=reason, user=_user(user))) for pair in chosen]
+        return chosen, accept(self.store, chosen, reason=reason, user=_user(user))
 
     def exclude(
         self,

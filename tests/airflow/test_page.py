@@ -89,16 +89,23 @@ def test_from_the_trigger_form_to_an_accepted_regression(server):
         expect(page.get_by_role("heading")).to_contain_text("40 runs added")
 
         # The gate fails, the report is written all the same, and the run stays red.
-        assert ended_run(tab, api, "benchtrail_check")["state"] == "failed"
+        gate = ended_run(tab, api, "benchtrail_check")
+        assert gate["state"] == "failed"
         assert "Regression since 2026-06-15" in (server.output / "benchtrail_check" / "report.html").read_text()
+
+        task = f"api/v2/dags/benchtrail_check/dagRuns/{quote(gate['dag_run_id'])}/taskInstances/check"
+        tab.goto(api.get(f"{task}/links").json()["extra_links"]["Incident"])
+        expect(tab.locator("h1")).to_contain_text("nightly/chat: output tokens a second")
 
         tab.goto(links["Benchmarks"])
         card = page.locator(".finding")
-        expect(card).to_contain_text("version 0.20.0 → 0.21.0")
+        expect(card).to_contain_text("version 0.20.0 to 0.21.0")
         expect(page.locator("html")).to_have_attribute("data-theme", "light")
         tab.emulate_media(color_scheme="dark")
         expect(page.locator("html")).to_have_attribute("data-theme", "dark")
         card.get_by_role("link", name="nightly/chat").click()
+        page.get_by_role("link", name="nightly/chat", exact=True).click()
+        expect(page.get_by_role("heading", name="Regression since")).to_be_visible()
         page.get_by_label("Reason to accept").fill("The new kernels are exact")
         tab.keyboard.press("Enter")
         expect(page.locator(".accepted")).to_contain_text("Accepted by admin")

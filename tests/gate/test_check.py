@@ -30,7 +30,7 @@ def open_starts(store):
 
 
 def accept_all(store):
-    return [accept(store, *found, reason="known", user="tester") for found in check(store).open_findings()]
+    return accept(store, list(check(store).open_findings()), reason="known", user="tester")
 
 
 def test_a_check_survives_json(store, nights):
@@ -151,7 +151,7 @@ def test_an_accepted_crash_closes_one_series_and_one_streak(store, nights):
     for model in "xy":
         nights([100] * 8, dimensions={"name": "nightly", "model": model})
     nights([None], first=8)
-    accept(store, *next(check(store).open_findings()), reason="known", user="tester")
+    accept(store, [next(check(store).open_findings())], reason="known", user="tester")
     nights([None], first=9)
     assert [series.dimensions["model"] for series, _ in check(store).open_findings()] == ["y"]
     nights([100, None], first=10, dimensions={"name": "nightly", "model": "x"})
@@ -160,7 +160,7 @@ def test_an_accepted_crash_closes_one_series_and_one_streak(store, nights):
 
 def test_each_finding_is_new_to_one_reporter(store, nights):
     def claimed(reporter, gate="dag/task"):
-        return [event.first.id for _, found in claim_new(store, check(store), gate, reporter) for event in found.events]
+        return [one.members[0].event.first.id for one in claim_new(store, check(store), gate, reporter)]
 
     first = nights(SLOWER)[12].id
     assert claimed("monday") == [first]
@@ -174,10 +174,12 @@ def test_each_finding_is_new_to_one_reporter(store, nights):
 
 def test_a_notification_is_short_and_holds_no_markup(store):
     error = "<!channel> <script>@everyone\n" * 99
-    store.add(make_record(status="failed", error=error, dimensions={"name": str(n)}) for n in range(40))
+    times = [datetime(2025, 1, 1, tzinfo=UTC) + timedelta(days=3 * number) for number in range(40)]
+    store.add(make_record(status="failed", error=error, dimensions={"name": f"{time:%j}"}, time=time) for time in times)
     result = check(store)
-    message = notification(result, list(result.open_findings()))
-    assert message.startswith("40 open findings in 40 series: 40 failing\nfailing: trtllm-bench 0 ")
-    assert message.endswith("more: see the task's log")
+    message = notification(result, result.incidents)
+    assert message.startswith(f"failing [{result.incidents[0].id}]: 118: failing (")
+    assert message.endswith("more: see the task's log\n40 open incidents in 40 series: 40 failing")
+    assert max(map(len, message.splitlines())) <= 110
     assert len(message) < 2600
     assert not set("<>@") & set(message)

@@ -104,6 +104,19 @@ def test_context_settles_a_blurred_start_but_not_a_clear_one():
 def test_a_partial_recovery_leaves_what_is_still_lost():
     (finding,) = verdict_of(output_tokens_per_s=[100] * 20 + [70] * 10 + [94] * 10).findings
     assert finding.events[0].shifts[0].size == pytest.approx(-0.06, abs=0.005)
+    assert finding.events[0].shifts[0].at_first == pytest.approx(-0.3, abs=0.005)
+
+
+def test_the_worst_harm_leads():
+    (finding,) = verdict_of(output_tokens_per_s=[100] * 20 + [97] * 9, ttft_p50_ms=[10] * 20 + [30] * 9).findings
+    assert [shift.metric for shift in finding.events[0].shifts] == ["ttft_p50_ms", RATE]
+
+
+@pytest.mark.parametrize("count", range(4, 12))
+def test_a_level_that_is_worse_and_noisier_stays_open(count):
+    steady = [*[100] * 9, 400, *[100] * 9, 350, *[100] * 6, 180, 100, 100]
+    erratic = [620, 590, 160, 450, 190, 210, 340, 103, 240, 150, 200]
+    assert starts(verdict_of(ttft_p50_ms=steady + erratic[:count]))["regression"] == [len(steady)]
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -197,6 +210,7 @@ def test_an_old_commit_is_no_recovery_until_it_is_a_rollback(nights, found):
 
 NIGHTLY = [24 * day for day in range(20)]
 WEEKDAYS = [24 * day for day in range(26) if day % 7 < 5]
+IRREGULAR = [24 * day for day in (0, 1, 2, 5, 6, 8, 13, 14, 17, 25, 26)]
 REPEATS = [24 * day + repeat / 60 for day in range(4) for repeat in range(5)]
 
 
@@ -212,6 +226,8 @@ REPEATS = [24 * day + repeat / 60 for day in range(4) for repeat in range(5)]
         (REPEATS, 30, False),
         (REPEATS, 73, True),
         (REPEATS[:5], 999, False),
+        (IRREGULAR, 300, False),
+        (IRREGULAR, 700, True),
         ([0] * 9, 999, False),
         ([-9999, *NIGHTLY], 73, True),
     ],

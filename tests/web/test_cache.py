@@ -42,7 +42,7 @@ def test_a_damaged_index_is_built_again(store):
 
 def test_page_works_where_it_cannot_write_an_index(page, store):
     write(store.path / "index", "a file in the place of the folder")
-    assert "1 open finding" in text_of(page.get("/"))
+    assert "1 open incident" in text_of(page.get("/"))
 
 
 def test_page_works_on_object_storage(serve, tmp_path):
@@ -88,7 +88,7 @@ def test_a_broken_store_is_named_and_the_page_recovers(page, store):
         assert answer.status_code == 503 and "zz.jsonl, line 1, has schema 2" in text_of(answer)
     broken.unlink()
     shutil.rmtree(store.path / "index")
-    assert "1 open finding" in text_of(page.get("/"))
+    assert "1 open incident" in text_of(page.get("/"))
 
 
 def test_the_cause_of_a_slow_failure_is_shown_after_a_reload_too(serve, store):

@@ -1,3 +1,4 @@
+from benchtrail import Benchmarks
 from benchtrail.gate.check import check
 from tests.web.made_up import fields_of, id_of, night, nights, text_of
 
@@ -7,10 +8,10 @@ CHAT = f"/series?id={id_of('chat')}"
 def test_accepting_closes_the_finding_for_the_gate_too_until_taken_back(page, store):
     answer = page.post("/accept", data=fields_of(page.get(CHAT), "accept") | {"reason": "safer kernels"})
     assert "Accepted by tester" in text_of(answer) and "safer kernels" in text_of(answer)
-    assert "No open findings" in text_of(page.get("/"))
+    assert "No open incidents" in text_of(page.get("/"))
     assert not list(check(store).open_findings())
     page.post("/undo", data=fields_of(answer, "undo"))
-    assert "1 open finding" in text_of(page.get("/"))
+    assert "1 open incident" in text_of(page.get("/"))
 
 
 def test_a_step_that_came_after_the_page_was_opened_is_not_accepted_unseen(page, store):
@@ -41,3 +42,25 @@ def test_a_reader_is_offered_no_form(serve, store):
     store.add(nights())
     assert 'method="post"' in serve(store).get(CHAT).text
     assert 'method="post"' not in serve(store, may_write=False).get(CHAT).text
+
+
+def test_an_incident_is_accepted_whole_but_not_unseen(page, store):
+    (incident,) = check(store).incidents
+    address = f"/incident?id={incident.id}"
+    fields = fields_of(page.get(address), "accept-incident") | {"reason": "known"}
+    store.add(night("joins", number, 100 if number < 14 else 70) for number in range(20))
+    assert page.post("/accept-incident", data=fields).status_code == 409
+    assert "joins" in text_of(shown := page.get(address))
+    assert "No open incidents" in text_of(
+        page.post("/accept-incident", data=fields | fields_of(shown, "accept-incident"))
+    )
+    assert (len(store.decisions()), page.get(address).status_code) == (1, 404)
+
+
+def test_the_incident_of_a_gate_with_limits_opens_with_them(page, store):
+    gate = {"where": "name=steady", "limits": "output_tokens_per_s>=600"}
+    (incident,) = Benchmarks(store).check(**gate).incidents
+    shown = page.get("/incident", params={"id": incident.id} | gate)
+    assert "output_tokens_per_s>=600 does not hold" in text_of(shown)
+    page.post("/accept-incident", data=fields_of(shown, "accept-incident") | {"reason": "known"})
+    assert not Benchmarks(store).check(**gate).incidents

@@ -31,7 +31,7 @@ def test_command_writes_every_view_and_no_link_leads_out(cli, store, tmp_path):
     done = cli("report", "--store", store.path, "-o", tmp_path / "r.html")
     assert "40 runs in 2 series" in done.stderr
     html = (tmp_path / "r.html").read_text()
-    assert views_in(html) == {"overview", "series", "run", "compare", "pareto", "health"}
+    assert views_in(html) == {"overview", "incident", "series", "run", "compare", "pareto", "health"}
     assert "-20.0% output_tokens_per_s 1,000 → 800" in text_of(html)
     anchors = {f"#{id_}" for id_ in re.findall(r' id="([^"]+)', html)}
     assert set(re.findall(r'(?:href|src|action)="([^"]*)', html)) - anchors == {"data:,"}

@@ -20,8 +20,11 @@ def names_in(answer):
 
 def test_overview_leads_with_the_regression_and_its_cause(page):
     text = text_of(page.get("/"))
-    assert "1 open finding chat" in text
-    assert "-20.0% output_tokens_per_s 1,000 → 800 Since 2026-06-15, with version 0.20.0 → 0.21.0" in text
+    assert "1 open incident -20.0% output_tokens_per_s 1,000 → 800" in text
+    assert (
+        "chat: output tokens a second -20%, since version 0.20.0 to 0.21.0; steady did not move Since 2026-06-15"
+        in text
+    )
     assert "regressed 800 tok/s 25 ms mean" in text
 
 
@@ -29,7 +32,7 @@ def test_many_regressions_do_not_hide_a_failing_or_a_stale_series(serve, store):
     store.add(night(f"s{s}", n, 1000 if n < 14 else 900 - s) for s in range(8) for n in range(20))
     store.add([crash("broken", 19), *(night("silent", n, 500) for n in range(8))])
     cards = re.findall(r'class="card finding (\w+)', serve(store).get("/").text)
-    assert cards == ["regression"] * 4 + ["failing", "stale"]
+    assert cards == ["failing", "regression", "stale"]
 
 
 def test_table_sorts_filters_and_sends_one_page(serve, store):

@@ -47,6 +47,6 @@ def get_provider_info() -> dict[str, object]:
         "operators": [{"integration-name": "benchtrail", "python-modules": ["benchtrail.airflow.operators"]}],
         "sensors": [{"integration-name": "benchtrail", "python-modules": ["benchtrail.airflow.sensors"]}],
         "triggers": [{"integration-name": "benchtrail", "python-modules": ["benchtrail.airflow.sensors"]}],
-        "extra-links": ["benchtrail.airflow.links.BenchmarksLink", "benchtrail.airflow.links.AddedRunsLink"],
+        "extra-links": [f"benchtrail.airflow.links.{name}Link" for name in ("Benchmarks", "AddedRuns", "Incident")],
         "config": {"benchtrail": {"description": "Where benchtrail reads and writes.", "options": options}},
     }

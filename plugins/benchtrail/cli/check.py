@@ -11,7 +11,7 @@ from benchtrail.cli import terminal
 from benchtrail.cli.terminal import print_json, print_table, say, show
 from benchtrail.gate.decisions import Chosen, describe
 from benchtrail.gate.findings import KINDS
-from benchtrail.gate.render import as_document, finding_lines, headline
+from benchtrail.gate.render import as_document, check_lines, finding_lines, headline
 from benchtrail.model.text import counted
 
 _limits = click.option(
@@ -36,7 +36,7 @@ _dry_run = click.option("--dry-run", is_flag=True, help="Show which runs are mea
 @click.option("--all", "show_all", is_flag=True, help="List every series, and accepted findings too.")
 @terminal.json_option
 def check(benchmarks: Benchmarks, show_all: bool, as_json: bool, **options: Any) -> None:
-    """Say what got slower, since when and with what. Exit 1 while any finding is open."""
+    """Say what got slower, since when and with what. Exit 1 while any incident is open."""
     result = benchmarks.check(**options)
     if as_json:
         print_json(as_document(result))
@@ -44,15 +44,9 @@ def check(benchmarks: Benchmarks, show_all: bool, as_json: bool, **options: Any)
         if show_all:
             rows = [(series.verdict, f"{series.runs:,}", series.id, series.title) for series in result.series]
             print_table(["verdict", "runs", "id", "series"], rows)
-        shown = [
-            (series, finding)
-            for series in result.series
-            for finding in series.findings
-            if show_all or not all(event.accepted for event in finding.events)
-        ]
-        show(finding_lines(sorted(shown, key=lambda pair: not pair[1].open)))
+        show(check_lines(result, show_all))
     say(headline(result))
-    if any(result.open_findings()):
+    if result.incidents:
         sys.exit(1)
 
 
@@ -65,10 +59,10 @@ def check(benchmarks: Benchmarks, show_all: bool, as_json: bool, **options: Any)
 @_min_change
 @_user
 def accept(benchmarks: Benchmarks, **options: Any) -> None:
-    """Close open findings as known, by the ids that `check` prints. A further step opens them again."""
-    for series, finding, decision in benchmarks.accept(**options):
-        say(*finding_lines([(series, finding)]), f"Accepted. To take it back: benchtrail undo {decision.id}")
-        print(decision.id)
+    """Close incidents as known, or the findings of series, by the ids that `check` prints."""
+    chosen, made = benchmarks.accept(**options)
+    say(*finding_lines(chosen), f"Accepted. To take it back: benchtrail undo {' '.join(one.id for one in made)}")
+    show(decision.id for decision in made)
 
 
 @click.command()

@@ -1,15 +1,18 @@
 """Checks the series of a store."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from datetime import datetime, timedelta
 
 import msgspec
 
 from benchtrail.errors import BenchtrailError
 from benchtrail.gate.findings import VERDICTS, Acceptance, Check, SeenEvents, SeriesVerdict
-from benchtrail.gate.verdicts import STALE_AFTER_RUNS, Accepted, Rules, judge, listed
+from benchtrail.gate.incidents import Fleet, incidents_of, vouched_for
+from benchtrail.gate.levels import spikes_in
+from benchtrail.gate.verdicts import STALE_AFTER_RUNS, Accepted, Rules, confirm, judge, listed
 from benchtrail.model.columns import Series
+from benchtrail.model.metrics import headlines, worse_sign
 from benchtrail.model.record import TUNING_MERGE
 from benchtrail.model.selection import EVERYTHING, Condition, Selection, Where
 from benchtrail.model.series import series_id
@@ -43,33 +46,40 @@ def judge_all(
     history: History, selection: Selection, rules: Rules, observe: Callable[[Series, SeriesVerdict], object]
 ) -> Check:
     """`observe` sees the runs of each series, of which one at a time is in memory."""
-    verdicts = []
-    for series, verdict in _judge_each(history, selection, rules):
-        observe(series, verdict)
-        verdicts.append(verdict)
-    return Check(series=sorted(verdicts, key=lambda series: (VERDICTS.index(series.verdict), natural(series.title))))
-
-
-def _judge_each(history: History, selection: Selection, rules: Rules) -> Iterator[tuple[Series, SeriesVerdict]]:
     clocks, accepted = _staleness_clocks(history, selection.until), _acceptances(history)
+    fleet, verdicts = Fleet(history.traced(selection.until).timelines), []
     gated = msgspec.structs.replace(selection, where=(*selection.where, Condition("benchmark", TUNING_MERGE, "!=")))
     for series in read_series(history, gated, rules.uses):
-        timelines = (one.timeline for one in (series, *series.predecessors))
-        own = [made for one in timelines for made in accepted.get(series_id(one.benchmark, one.dimensions), ())]
-        yield series, (verdict := judge(series, rules, clocks[series.timeline.benchmark], own))
-        yield from ((earlier, listed(earlier, "retired", successor=verdict.id)) for earlier in series.predecessors)
+        own, *earlier = (
+            series_id(one.timeline.benchmark, one.timeline.dimensions) for one in (series, *series.predecessors)
+        )
+        accepted[own] += (made for id_ in earlier for made in accepted[id_])
+        for one in (series, *series.predecessors):
+            now = clocks[one.timeline.benchmark]
+            verdicts.append(judge(one, rules, now, accepted[own]) if one is series else listed(one, "retired", own))
+            observe(one, verdicts[-1])
+        for metric in headlines(series.metrics).values():
+            spikes, runs = spikes_in(series.metrics[metric], worse_sign(metric))
+            fleet.spikes[metric] += spikes
+            fleet.runs[metric] += runs
+    for verdict, event in list(vouched_for(verdicts, fleet)):
+        confirm(verdict, event, accepted[verdict.id])
+    verdicts.sort(key=lambda series: (VERDICTS.index(series.verdict), natural(series.title)))
+    return Check(series=verdicts, incidents=incidents_of(verdicts, fleet))
 
 
 def _acceptances(history: History) -> dict[str, list[Accepted]]:
-    decisions = [made for made in history.decisions if made.action == "accept"]
-    runs = history.locate(run for made in decisions for run in made.runs) if decisions else {}
+    decisions = [
+        (made, ids) for made in history.decisions if made.action == "accept" for ids in (made.runs, *made.more)
+    ]
+    runs = history.locate(run for _, ids in decisions for run in ids) if decisions else {}
     accepted = defaultdict(list)
-    for made in decisions:
-        if made.finding and made.runs and all(run in runs for run in made.runs):
-            *firsts, newest = (runs[run][1] for run in made.runs)
+    for made, ids in decisions:
+        if made.finding and ids and all(run in runs for run in ids):
+            *firsts, newest = (runs[run][1] for run in ids)
             seen = SeenEvents(tuple(firsts), max([newest, *firsts]))
             acceptance = Acceptance(made.id, made.user, made.time, made.reason)
-            accepted[runs[made.runs[-1]][0].id].append(Accepted(made.finding, seen, acceptance))
+            accepted[runs[ids[-1]][0].id].append(Accepted(made.finding, seen, acceptance))
     return accepted
 
 

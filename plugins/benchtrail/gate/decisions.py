@@ -1,19 +1,19 @@
 """What a decision applies to: the findings to accept, the runs to exclude or relabel, the decisions to take back."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from benchtrail.errors import BenchtrailError
-from benchtrail.gate.findings import KINDS, Check, Finding, SeriesVerdict
+from benchtrail.gate.findings import KINDS, SHORTEST_ID, Check, Finding, SeriesVerdict
 from benchtrail.model.redaction import is_secret_label
 from benchtrail.model.series import series_title
 from benchtrail.model.text import counted
 from benchtrail.store import Decision, Selection, Store
 from benchtrail.store.history import OLDEST_FIRST, History
-
-_SHORTEST_ID = 6
 
 
 class Chosen(NamedTuple):
@@ -33,24 +33,37 @@ def choose_findings(result: Check, ids: Sequence[str], kind: str | None) -> list
         if (finding.kind == kind and not all(event.accepted for event in finding.events) if kind else finding.open)
     ]
     what = f"{kind} finding" if kind else "open finding"
-    for start in ids:
-        if not any(_has_id(*pair, start) for pair in waiting):
-            raise BenchtrailError(f"no {what} has a series or a first bad run with the id {start}")
     if not waiting:
         raise BenchtrailError(f"the selection has no {what} to accept")
-    return [pair for pair in waiting if not ids or any(_has_id(*pair, start) for start in ids)]
+    chosen = [] if ids else waiting
+    for start in ids:
+        if incident := result.incident(start):
+            # A series may have steps in several incidents.
+            chosen += ((one.series, replace(one.finding, events=[one.event])) for one in incident.members)
+        elif named := [pair for pair in waiting if _has_id(*pair, start)]:
+            chosen += (pair for pair in named if pair not in chosen)
+        else:
+            raise BenchtrailError(
+                f"no open incident has the id {start}, and no {what} a series or first bad run with it"
+            )
+    return chosen
 
 
 def _has_id(series: SeriesVerdict, finding: Finding, start: str) -> bool:
     own = (series.id, *(event.first.id for event in finding.events))
-    return len(start) >= _SHORTEST_ID and any(id_.startswith(start) for id_ in own)
+    return len(start) >= SHORTEST_ID and any(id_.startswith(start) for id_ in own)
 
 
-def accept(store: Store, series: SeriesVerdict, finding: Finding, *, reason: str, user: str) -> Decision:
-    """Close a finding as it stands. A further step opens it again."""
-    # The last run names the series, even after a relabel. The others may be crashes that many series share.
-    runs = [*(event.first.id for event in finding.events), series.newest.id]
-    return store.decide("accept", runs, finding=finding.name, reason=reason, user=user)
+def accept(store: Store, chosen: Sequence[tuple[SeriesVerdict, Finding]], *, reason: str, user: str) -> list[Decision]:
+    """Close findings as they stand, in one decision for each kind. A further step opens them again."""
+    by_name = defaultdict(list)
+    for series, finding in chosen:
+        # The last run names the series, even after a relabel. The others may be crashes that many series share.
+        by_name[finding.name].append((*(event.first.id for event in finding.events), series.newest.id))
+    return [
+        store.decide("accept", first, finding=name, more=more, reason=reason, user=user)
+        for name, (first, *more) in by_name.items()
+    ]
 
 
 def choose_runs(history: History, ids: Sequence[str], selection: Selection) -> Chosen:
@@ -58,8 +71,8 @@ def choose_runs(history: History, ids: Sequence[str], selection: Selection) -> C
     if not ids and selection.is_everything:
         raise BenchtrailError("say which runs: give their ids, or --where, --since or --until")
     for start in ids:
-        if len(start) < _SHORTEST_ID or not re.fullmatch(r"[\w.:-]+", start):
-            raise BenchtrailError(f"{start!r} is no run id: give at least its first {_SHORTEST_ID} characters")
+        if len(start) < SHORTEST_ID or not re.fullmatch(r"[\w.:-]+", start):
+            raise BenchtrailError(f"{start!r} is no run id: give at least its first {SHORTEST_ID} characters")
     if ids and any(condition.key == "id" for condition in selection.where):
         raise BenchtrailError("give run ids or --where id=..., not both")
     runs = dict(
@@ -102,6 +115,7 @@ def undo(store: Store, ids: Sequence[str], *, reason: str, user: str) -> list[De
 
 def describe(decision: Decision) -> str:
     if decision.action == "accept":
-        return f"accept {decision.finding} from run {decision.runs[0][:8]}"
+        others = f" and in {len(decision.more):,} more series" if decision.more else ""
+        return f"accept {decision.finding} from run {decision.runs[0][:8]}{others}"
     labels = (f"without {key}" if value is None else f"{key}={value}" for key, value in decision.labels.items())
     return " ".join([decision.action, counted(len(decision.runs), "run"), *labels])

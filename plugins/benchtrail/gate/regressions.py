@@ -1,28 +1,23 @@
 """Turns the changes of each metric into the events of a series, and tells which regressions still stand."""
 
 import math
-from bisect import bisect_left
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from statistics import median_low
 from typing import Literal
 
 import msgspec
-import numpy as np
 
-from benchtrail.analysis.changes import Change, find_changes
-from benchtrail.analysis.noise import jitter, median, relative
+from benchtrail.analysis.changes import Change
+from benchtrail.analysis.noise import median
 from benchtrail.analysis.partition import MIN_RUNS
-from benchtrail.gate.events import context_changes, event_at, load_changes
+from benchtrail.gate.events import event_at, explained, load_changes
 from benchtrail.gate.findings import Event, PastChange, Shift
+from benchtrail.gate.levels import level_changes, newest_fall
 from benchtrail.gate.populations import median_per_sitting, repeat_starts
-from benchtrail.model.columns import RECENT_RUNS, Floats, Series
+from benchtrail.model.columns import RECENT_RUNS, Series
 from benchtrail.model.metrics import headlines, worse_sign
 from benchtrail.model.workloads import GPU_COUNT_KEYS, WORKLOAD_KEYS
 
-# A gate looks at every metric again after every run, so it needs more evidence than one look at one metric.
-GATE_EVIDENCE = 12.0
 _SETTLED_SITTINGS = 5  # A better level that lasted less was luck, and losing it is no regression.
 _ABRUPT = 8.0  # Noise can make one stair of a slope look like a step, but not this much.
 _CHANCE_ABRUPTNESS = 3.0  # abruptness that chance alone explains
@@ -30,10 +25,7 @@ _CLEARLY = 4  # standard errors
 _BETWEEN_SITTINGS = 0.05  # what sittings may differ by, until there are enough to learn it from
 _SLACK = 2  # runs by which two metrics may disagree on when one event began
 
-# A fall of the newest runs is this large, and this many times the noise of the runs before.
-FALL, FALL_NOISES = 0.1, 6
-_COLLAPSE = 4 / 3  # the factor from which two such runs are enough
-_BASELINE_RUNS = 30
+_THROUGHPUT_LEAD = 1.5
 
 Outcome = Literal["regression", "recovered", "improvement", "suspect"]
 
@@ -70,11 +62,10 @@ def past_changes(series: Series, min_size: float) -> tuple[list[PastChange], lis
             min_size = max(min_size, _BETWEEN_SITTINGS)
     steps: list[_Step] = []
     for metric, values in gated.items():
-        settled = _before_new_gain(values, worse_sign(metric), series.sittings)
-        found = find_changes(settled, min_size=min_size, min_evidence=GATE_EVIDENCE)
-        found = list(_with_short_recoveries(found, values, worse_sign(metric)))
+        found = level_changes(values, sign := worse_sign(metric), series.sittings, min_size)
         steps += _join_creep(_steps(metric, found, series.sittings, min_size)) if found else ()
-        steps += _newest_fall(series, metric, values, found[-1].index if found else 0, min_size)
+        for fall, is_collapse in newest_fall(series, values, sign, found[-1].index if found else 0, min_size):
+            steps.append(_Step(metric, "regression" if is_collapse else "suspect", fall, fall.before, fall.after, fall))
     changes, suspects = [], []
     for group in _group(steps):
         # A regression has recovered once all of its metrics have. Until then it names those that have not.
@@ -87,42 +78,6 @@ def past_changes(series: Series, min_size: float) -> tuple[list[PastChange], lis
         else:
             changes.append(PastChange(outcome, event))
     return sorted(changes, key=lambda change: change.event.first.time), suspects
-
-
-def _before_new_gain(values: Floats, sign: int, sittings: Sequence[int]) -> Floats:
-    """Leave out better runs that have not yet held for three sittings. They would make a young regression a spike."""
-    for count in range(MIN_RUNS - 1, 0, -1):
-        start = bisect_left(sittings, sittings[-1] - count + 1)
-        harm = [sign * value for value in values[max(start - _BASELINE_RUNS, 0) : start].tolist() if value == value]
-        newest = [sign * value for value in values[start:].tolist() if value == value]
-        if len(harm) >= 2 * MIN_RUNS and newest:
-            least, *_, most = sorted(harm[-MIN_RUNS:])
-            if least > max((max(newest) + most) / 2, median_low(harm)):
-                return values[:start]
-    return values
-
-
-def _with_short_recoveries(changes: list[Change], values: Floats, sign: int) -> Iterator[Change]:
-    """Three good runs close a regression. After a relapse the detector would take them for spikes."""
-    for change, end in zip(changes, [*(later.index for later in changes[1:]), len(values)], strict=False):
-        yield change
-        if sign * (size := change.after - change.before) <= 0:
-            continue
-        places = change.index + np.flatnonzero(np.isfinite(values[change.index : end]))
-        own = values[places]
-        if abs(size) < FALL_NOISES * jitter(relative(own)) * abs(change.after):
-            continue
-        is_good = np.r_[False, (own - change.before) / size < 1 / 4, False]
-        spells = np.flatnonzero(is_good[1:] != is_good[:-1]).reshape(-1, 2).tolist()
-        for start, stop in spells:
-            if stop - start >= MIN_RUNS <= start and stop < len(own):
-                yield _sharp(int(places[start]), change.after, change.before, change.errors[0])
-                if len(own) - stop >= MIN_RUNS:
-                    yield _sharp(int(places[stop]), change.before, change.after, change.errors[0])
-
-
-def _sharp(index: int, before: float, after: float, error: float) -> Change:
-    return Change(index, before, after, index, index, abruptness=2 * _ABRUPT, errors=(error, error))
 
 
 def _steps(metric: str, changes: list[Change], sittings: Sequence[int], min_size: float) -> list[_Step]:
@@ -161,38 +116,6 @@ def _steps(metric: str, changes: list[Change], sittings: Sequence[int], min_size
         if not standing or _excess(change, standing[0].change, min_size) == -sign:
             steps.append(replace(step, outcome="improvement"))
     return steps
-
-
-def _newest_fall(series: Series, metric: str, values: Floats, since: int, min_size: float) -> Iterator[_Step]:
-    """A level takes three runs to show. Two are enough for a collapse, and it takes two to end one."""
-    places = since + np.flatnonzero(np.isfinite(values[since:]))[-_BASELINE_RUNS:]
-    sign, recent = worse_sign(metric), values[places]
-    if len(recent) <= MIN_RUNS:
-        return
-    level = median(recent[:-1] if len(recent) <= 2 * MIN_RUNS else recent[:-MIN_RUNS])
-    fallen = sign * (recent - level) > max(FALL, min_size) * abs(level)
-    if not fallen[-MIN_RUNS:].any():
-        return
-    # Noise is a ratio, and so is the fall: a throughput cannot lose more than all of it.
-    points = relative(np.append(recent, level))
-    harm = sign * (points[:-1] - points[-1])
-    end = int(np.flatnonzero(fallen)[-1]) + 1
-    first = end - int(np.append(fallen[end - 1 :: -1], False).argmin())
-    if first < MIN_RUNS:
-        return
-    noise = jitter(points[:first])
-    far = harm[first:end] > FALL_NOISES * noise
-    if not far[-1]:
-        return
-    first += int(far.argmax())
-    index, good = int(places[first]), {series.sittings[at] for at in places[end:].tolist()}
-    # Spikes seldom come in pairs, and still less often with an upgrade. Where they are common, two prove nothing.
-    bar = math.log1p(FALL) if _is_explained(series, index) else math.log(_COLLAPSE)
-    is_collapse = (harm[first:end] > bar).sum() > 1 >= (harm[:first] > bar).sum()
-    if len(good) < 2 if is_collapse else end == len(recent):
-        after = median(recent[first:end])
-        change = _sharp(index, level, after, noise)
-        yield _Step(metric, "regression" if is_collapse else "suspect", change, level, after, change)
 
 
 def _bought_throughput(series: Series, index: int, event: Event) -> bool:
@@ -281,21 +204,25 @@ def _event(series: Series, group: list[_Step]) -> Event:
         event.last_step = series.run(max(step.last.index for step in group)).time
     else:
         event = event_at(series, _likeliest_start(series, lead.change))
+    if lead.uncertainty and not event.cause:
+        event.window = series.run(lead.change.earliest - 1).time, series.run(lead.last.latest).time
     event.gradual = lead.is_creep or sum(step.change.abruptness for step in group) < -_CHANCE_ABRUPTNESS
     by_metric: dict[str, list[_Step]] = {}
     for step in sorted(group, key=lambda step: step.change.index):
         by_metric.setdefault(step.metric, []).append(step)
-    event.shifts = plainest_first(
-        Shift.between(metric, steps[0].before, steps[-1].after) for metric, steps in by_metric.items()
-    )
+    event.shifts = worst_first(map(_shift, by_metric.values()))
     return event
 
 
-def plainest_first(shifts: Iterable[Shift]) -> list[Shift]:
-    """Lead with throughput, which people know a benchmark by, and go on by size."""
+def _shift(steps: list[_Step]) -> Shift:
+    now, then = (Shift.between(steps[0].metric, steps[0].before, to) for to in (steps[-1].after, steps[-1].last.after))
+    return now if now == then else msgspec.structs.replace(now, at_first=then.size)
+
+
+def worst_first(shifts: Iterable[Shift]) -> list[Shift]:
+    """People know a benchmark by its throughput, so that leads unless something else fared far worse."""
     return sorted(
-        shifts,
-        key=lambda s: (s.metric != "output_tokens_per_s", -math.inf if s.size is None else -abs(s.size), s.metric),
+        shifts, key=lambda s: (-s.harm * (_THROUGHPUT_LEAD if s.metric == "output_tokens_per_s" else 1), s.metric)
     )
 
 
@@ -303,17 +230,5 @@ def _likeliest_start(series: Series, change: Change) -> int:
     """Where noise leaves a choice of runs, take one at which something changed that otherwise stays put."""
     if change.earliest == change.latest:
         return change.index
-    explained = _explained(series, change.earliest, change.latest)
-    return min(explained, key=lambda index: abs(index - change.index), default=change.index)
-
-
-def _is_explained(series: Series, index: int) -> bool:
-    return bool(_explained(series, index, index))
-
-
-def _explained(series: Series, earliest: int, latest: int) -> list[int]:
-    """Return the runs at which something changed that otherwise stays put."""
-    around = range(max(earliest - 3, 1), min(latest + 4, len(series)))
-    keys = {at: [c.key for c in context_changes(series.settings(at - 1), series.settings(at))] for at in around}
-    often = Counter(key for changed in keys.values() for key in changed)
-    return [index for index in range(earliest, latest + 1) if any(often[key] == 1 for key in keys[index])]
+    runs = explained(series, change.earliest, change.latest)
+    return min(runs, key=lambda index: abs(index - change.index), default=change.index)

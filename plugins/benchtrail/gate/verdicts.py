@@ -13,9 +13,10 @@ from benchtrail.analysis.changes import MIN_SIZE
 from benchtrail.analysis.limits import Limit, parse_limits, parse_percent
 from benchtrail.analysis.noise import jitter, relative
 from benchtrail.analysis.partition import MIN_RUNS
-from benchtrail.gate.events import context_changes, event_at, load_changes
+from benchtrail.gate.events import context_changes, event_at, load_changes, with_cause
 from benchtrail.gate.findings import (
     GATING,
+    KINDS,
     Acceptance,
     Event,
     Finding,
@@ -25,8 +26,9 @@ from benchtrail.gate.findings import (
     Shift,
     Verdict,
 )
+from benchtrail.gate.levels import FALL, FALL_NOISES
 from benchtrail.gate.populations import load_classes, populations, without_reruns
-from benchtrail.gate.regressions import FALL, FALL_NOISES, past_changes
+from benchtrail.gate.regressions import past_changes
 from benchtrail.gate.wording import NEUTRAL, run_name, sentence, shifts_text
 from benchtrail.model.columns import RECENT_RUNS, RunRef, Series
 from benchtrail.model.metrics import worse_sign
@@ -72,10 +74,12 @@ def judge(series: Series, rules: Rules, now: datetime, accepted: Sequence[Accept
     ]
     findings = [finding for finding in candidates if finding.events]
     apply_acceptances(findings, accepted)
-    return listed(series, _verdict(judged, findings, changes), findings=findings, changes=changes)
+    verdict = listed(series, _verdict(judged, findings, changes))
+    verdict.findings, verdict.changes = findings, changes
+    return verdict
 
 
-def listed(series: Series, verdict: Verdict, **more: object) -> SeriesVerdict:
+def listed(series: Series, verdict: Verdict, successor: str | None = None) -> SeriesVerdict:
     timeline = series.timeline
     return SeriesVerdict(
         id=series_id(timeline.benchmark, timeline.dimensions),
@@ -85,7 +89,7 @@ def listed(series: Series, verdict: Verdict, **more: object) -> SeriesVerdict:
         verdict=verdict,
         runs=len(series),
         newest=series.run(-1) if series else RunRef.of((timeline.failures or timeline.under_way)[-1]),
-        **more,  # type: ignore[arg-type]
+        successor=successor,
     )
 
 
@@ -95,6 +99,24 @@ def apply_acceptances(findings: list[Finding], accepted: Sequence[Accepted]) -> 
             for event in seen.covered(finding.events) if name == finding.name else ():
                 event.accepted = event.accepted or acceptance
         finding.open = finding.kind in GATING and not all(event.accepted for event in finding.events)
+
+
+def confirm(series: SeriesVerdict, event: Event, accepted: Sequence[Accepted]) -> None:
+    """Make a regression of a suspect fall, which other series have vouched for."""
+    findings = {finding.name: finding for finding in series.findings}
+    suspects = findings.get("suspect", Finding(kind="suspect", events=[])).events
+    if not any(event is own for own in suspects):
+        return
+    suspects.remove(event)
+    event.text = sentence(event, f"{shifts_text(event.shifts)}, as in other series")
+    findings.setdefault("regression", Finding(kind="regression", events=[])).events.append(event)
+    series.findings = sorted((one for one in findings.values() if one.events), key=lambda one: KINDS.index(one.kind))
+    series.changes.append(PastChange("regression", event))
+    for own in findings["regression"].events:
+        own.accepted = None
+    apply_acceptances(series.findings, accepted)
+    if findings["regression"].open and series.verdict != "failing":
+        series.verdict = "regressed"
 
 
 def _verdict(series: Series, findings: list[Finding], changes: list[PastChange]) -> Verdict:
@@ -154,6 +176,8 @@ def _failure_event(series: Series, first: Record, what: str, newest: Record) -> 
         changes = context_changes(series.context(before - 1), first.context)
         # A crash prints little, so what it leaves out has not changed.
         event.previous, event.context = series.run(before - 1), [c for c in changes if c.after is not None]
+        with_cause(event, series, before, event.context)
+    event.error = first.error if first.status == "failed" else _CAUSES[first.status]
     cause = newest.error or _CAUSES.get(newest.status)
     event.text = sentence(event, f"{what}: {cause}" if cause else what)
     return event

@@ -14,7 +14,11 @@ def run_name(run: RunRef) -> str:
 
 
 def shifts_text(shifts: Sequence[Shift]) -> str:
-    return first_few([f"{s.metric} {percent(s.size)} ({figure(s.before)} to {figure(s.after)})" for s in shifts])
+    def one(shift: Shift) -> str:
+        at_first = "" if shift.at_first is None else f", at first {percent(shift.at_first)}"
+        return f"{shift.metric} {percent(shift.size)} ({figure(shift.before)} to {figure(shift.after)}{at_first})"
+
+    return first_few(list(map(one, shifts)))
 
 
 def context_text(changes: Sequence[ContextChange]) -> str:

@@ -115,7 +115,7 @@ class Identities:
                 return not old.is_replaced
             # The next night's log starts just as one that hung did.
             silence = self._entries[run.path].mtime - (was.mtime or inf)
-            has_hung = new.status not in _FAILURES and silence > hung_after(new.metrics.get("duration_s", 0))
+            has_hung = not _reads_alike(old.run, new) and silence > hung_after(new.metrics.get("duration_s", 0))
             return not (has_hung and old.run.status in _FAILURES) and overwritten.get(_plain(run.path), "") <= old.batch
         if new.status not in _FAILURES or was.mtime is None:
             return True

@@ -166,3 +166,8 @@ def headlines(measured: Container[str]) -> dict[str, str]:
     """Return {family: metric}."""
     found = {family: [name for name in names if name in measured] for family, names in HEADLINES.items()}
     return {family: names[0] for family, names in found.items() if names}
+
+
+def spoken(name: str) -> str:
+    """A rate reads better in words. A latency's name says more in less room."""
+    return re.split("[,:]", known.meaning)[0] if name in HEADLINES["Throughput"] and (known := describe(name)) else name

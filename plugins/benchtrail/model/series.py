@@ -14,9 +14,10 @@ from benchtrail.model.text import HOUR
 # Runs with shorter pauses between them are one sitting: they share the state of their machine.
 SITTING_PAUSE = 2 * HOUR
 LONGEST_SITTING = 8 * HOUR  # Runs that go on for longer are a schedule, such as an hourly one.
-_LEAST_SCHEDULE = 12 * HOUR  # Runs that span less promise no more.
+NIGHT = 12 * HOUR  # The jobs of one nightly lie within this of each other. Runs that span less are no schedule.
 _RECENT_GAPS = 300
 _OVERDUE_GAPS = 3
+_REGULAR = 1.5  # On a schedule, most gaps are within this factor of the usual one.
 
 SeriesKey = tuple[str, frozenset[tuple[str, str]]]
 
@@ -81,9 +82,12 @@ class Schedule(NamedTuple):
     def of(cls, times: Sequence[float]) -> Self | None:
         gaps = sorted(new - old for old, new in pairwise(times[-_RECENT_GAPS:]))
         elapsed = list(accumulate(gaps[:-1]))  # One long break says nothing of the schedule.
-        if not elapsed or elapsed[-1] < _LEAST_SCHEDULE:
+        if not elapsed or elapsed[-1] < NIGHT:
             return None
         # The gap in which a typical moment falls: five repeats every night are a nightly series.
         usual = gaps[bisect_left(elapsed, elapsed[-1] / 2)]
+        pauses = [gap for gap in gaps[:-1] if gap > usual / 10]
+        if sum(usual / _REGULAR < gap < usual * _REGULAR for gap in pauses) < len(pauses) / 2:
+            return cls(usual, _OVERDUE_GAPS * gaps[-1])  # It runs when somebody starts it.
         recurring = gaps[-1 - max(len(gaps) // 10, 1)]  # as a weekend does
         return cls(usual, max(_OVERDUE_GAPS * usual, recurring + usual))

@@ -12,11 +12,18 @@ from itertools import groupby, pairwise
 from math import inf
 
 from benchtrail.model.record import Record
-from benchtrail.model.series import LONGEST_SITTING, SITTING_PAUSE, Schedule, SeriesKey, series_key, sitting_numbers
-from benchtrail.model.text import DAY, HOUR, natural
+from benchtrail.model.series import (
+    LONGEST_SITTING,
+    NIGHT,
+    SITTING_PAUSE,
+    Schedule,
+    SeriesKey,
+    series_key,
+    sitting_numbers,
+)
+from benchtrail.model.text import DAY, natural
 from benchtrail.model.workloads import WORKLOAD_KEYS
 
-_NIGHT = 12 * HOUR  # The jobs of one nightly lie within this of each other.
 _WEEK = 7 * DAY
 _HUNG_DURATIONS = 3
 # Failing often is this many separate streaks, and this share of the runs, within so many sittings.
@@ -52,15 +59,10 @@ class Timeline:
     @property
     def turn(self) -> float:
         """How long after one of its runs the next is due."""
-        return max(self.schedule.usual / 2, self.schedule.usual - _NIGHT) if self.schedule else _NIGHT
+        return max(self.schedule.usual / 2, self.schedule.usual - NIGHT) if self.schedule else NIGHT
 
-    @property
-    def current(self) -> "Timeline":
-        """The series that has taken its place by now, or itself."""
-        timeline = self
-        while timeline.successor:
-            timeline = timeline.successor
-        return timeline
+    def ran_between(self, start: float, end: float) -> bool:
+        return bisect_right(self.times, start) < bisect_right(self.times, end)
 
     def streak(self) -> list[Record]:
         """Return the failures since the newest complete run."""
@@ -163,15 +165,11 @@ def _due(runs: list[Record], candidates: list[Timeline]) -> Iterator[tuple[list[
             one
             for one in begun
             if latest - heard[one] <= (one.schedule.overdue if one.schedule else _WEEK)
-            and not (one.successor and one.times[-1] < time and _ran_between(one.successor, one.times[-1], time))
+            and not (one.successor and one.times[-1] < time and one.successor.ran_between(one.times[-1], time))
         ]
-        due = [one for one in running if not _ran_between(one, time - one.turn, time + min(one.turn, _NIGHT))]
+        due = [one for one in running if not one.ran_between(time - one.turn, time + min(one.turn, NIGHT))]
         last_failed |= dict.fromkeys(due, time)
         yield burst, due or (running if len(running) == 1 else [])
-
-
-def _ran_between(timeline: Timeline, start: float, end: float) -> bool:
-    return bisect_right(timeline.times, start) < bisect_right(timeline.times, end)
 
 
 def hung_after(duration: float) -> float:
@@ -199,7 +197,7 @@ def _link_successors(family: list[Timeline]) -> None:
     window = max(_WEEK, *(one.schedule.overdue for one in family if one.schedule), 0)
     at = 0
     while at < len(starts):
-        time, end = starts[at][0], bisect_left(starts, starts[at][0] + _NIGHT, key=lambda start: start[0])
+        time, end = starts[at][0], bisect_left(starts, starts[at][0] + NIGHT, key=lambda start: start[0])
         begun = {one: start for start, one in reversed(starts[at:end])}
         recent = by_end[bisect_left(ends, time - window) : bisect_left(ends, starts[end - 1][0])]
         ended = [one for one in recent if not one.successor and one.times[-1] + one.turn <= starts[end - 1][0]]
@@ -221,10 +219,10 @@ def _starts(timeline: Timeline) -> list[float]:
 def _matches(ended: list[Timeline], begun: list[Timeline], is_alone: bool) -> Iterator[tuple[Timeline, Timeline]]:
     """Pair those that are alike but for what changed for all of them, and then those alike but for one key.
 
-    Among several series of one name, another model or load is another benchmark, and no change to this one.
+    Among several series of one name, another model, load or framework is another benchmark, and no change to this one.
     """
     keys = sorted({key for one in (*ended, *begun) for key in one.dimensions}) if ended else []
-    keys = keys if is_alone else [key for key in keys if key not in WORKLOAD_KEYS]
+    keys = keys if is_alone else [key for key in keys if key not in WORKLOAD_KEYS and key != "framework"]
     values = [{key: {one.dimensions.get(key) for one in side} for key in keys} for side in (ended, begun)]
     changed = {key for key in keys if values[0][key].isdisjoint(values[1][key])}
     for ignored in (changed, *({key} for key in keys)):
@@ -242,4 +240,4 @@ def _interleaved(one: Timeline, other: Timeline) -> bool:
     """Whether they ran side by side, as against taking over from each other now and then."""
     runs = sorted([*((time, 0) for time in one.times), *((time, 1) for time in other.times)])
     switches = [new[0] - old[0] for old, new in pairwise(runs) if old[1] != new[1]]
-    return len(switches) > max(3, len(runs) / 10) or min(switches) < min(one.turn, _NIGHT) / 2
+    return len(switches) > max(3, len(runs) / 10) or min(switches) < min(one.turn, NIGHT) / 2

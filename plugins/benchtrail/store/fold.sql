@@ -72,7 +72,7 @@ SELECT run.id, run.benchmark, run.path, run.path_order, run.line, run.batch, dec
     run.key, coalesce(twin.key, 0) AS twin_key, coalesce(decided.relabels, '') AS relabels,
     run.dimensions, twin.dimensions AS twin_dimensions,
     -- Only one form may count the failed requests.
-    if(twin.status = 'partial' AND run.status = 'complete', twin.status, run.status) AS status,
+    if(twin.status IN ('partial', 'failed') AND run.status = 'complete', twin.status, run.status) AS status,
     coalesce(run.error, twin.error) AS error,
     if(twin.dated_by = 'file' AND run.dated_by <> 'file', twin.time, run.time) AS time,
     if(twin.dated_by = 'file', 'file', run.dated_by) AS dated_by,

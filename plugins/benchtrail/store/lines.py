@@ -54,6 +54,7 @@ class Decision(msgspec.Struct, kw_only=True, omit_defaults=True):
     runs: tuple[str, ...] = ()
     labels: dict[str, str | None] = {}  # of `relabel`; None removes one
     finding: str | None = None  # the kind of finding that `accept` closes
+    more: tuple[tuple[str, ...], ...] = ()  # of `accept`: like `runs`, for each further series
     undoes: str | None = None  # the id of the decision that `undo` takes back
 
 

@@ -126,6 +126,7 @@ class Store:
         user: str,
         labels: dict[str, str | None] | None = None,
         finding: str | None = None,
+        more: Sequence[tuple[str, ...]] = (),
         undoes: str | None = None,
     ) -> Decision:
         if not reason.strip():
@@ -140,6 +141,7 @@ class Store:
             runs=tuple(runs),
             labels={key: value and redact(value) for key, value in (labels or {}).items()},
             finding=finding,
+            more=tuple(more),
             undoes=undoes,
         )
         self.publish(self.decision_files, msgspec.json.encode(decision) + b"\n")

@@ -91,7 +91,7 @@ def history(metric: str, runs: Sequence[Record], changes: Iterable[PastChange]) 
         time = change.event.first.time.timestamp()
         for shift in change.event.shifts:
             if shift.metric == metric and x.low <= time <= x.high:
-                chart.changes.append((x(time), change.outcome, shift.size))
+                chart.changes.append((x(time), change.outcome, shift.at_first or shift.size))
     return chart
 
 

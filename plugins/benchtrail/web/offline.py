@@ -102,7 +102,9 @@ def _views(index: Index, contents: _Contents) -> dict[str, View]:
     views["health"] = health(index, files, {}, _ROWS)
     if not index.scope.is_everything:
         views["health"].facts.update(files=None, decisions=None)
-    return views | _details(index, [entry for entry, _, _ in views["overview"].facts["findings"]])
+    incidents = index.catalog.check.incidents[:_CHARTED_SERIES]
+    views |= {_anchor("incident", one.id): history.incident(index, one.id, {}) for one in incidents}
+    return views | _details(index, [index.entries[one.members[0].series.id] for one in incidents])
 
 
 def _details(index: Index, first: list[Entry]) -> dict[str, View]:

@@ -16,7 +16,7 @@ from starlette.exceptions import HTTPException as AnyHTTPException
 
 from benchtrail.errors import BenchtrailError, StoreError
 from benchtrail.exports import suffix_of
-from benchtrail.gate.decisions import accept
+from benchtrail.gate.decisions import accept, choose_findings
 from benchtrail.model.selection import items
 from benchtrail.store import Selection, Store
 from benchtrail.web.cache import IndexCache
@@ -155,6 +155,10 @@ def _explain(error: Exception) -> tuple[int, str]:
     return 404 if isinstance(error, NotFoundError) else 400, str(error)
 
 
+def _gate(where: str, limits: str, min_change: str) -> dict[str, str]:
+    return {name: text for name, text in {"where": where, "limits": limits, "min_change": min_change}.items() if text}
+
+
 def _views(
     visit: Callable[..., _Visit],
     show: Callable[[_Visit, View], Response],
@@ -172,6 +176,17 @@ def _views(
     @routes.get("/series")
     def series(on: Annotated[_Visit, Depends(visit)], id: str, metric: str = "", page: int = 1) -> Response:
         return show(on, history.series(on.index, id, metric, page))
+
+    @routes.get("/incident")
+    def incident(
+        on: Annotated[_Visit, Depends(visit)],
+        id: str,
+        where: str = "",
+        limits: str = "",
+        min_change: str = "",
+        page: int = 1,
+    ) -> Response:
+        return show(on, history.incident(on.index, id, _gate(where, limits, min_change), page))
 
     @routes.get("/run")
     def run(on: Annotated[_Visit, Depends(visit)], id: str) -> Response:
@@ -261,9 +276,27 @@ def _writes(visit: Callable[..., _Visit], writer: Callable[..., str]) -> APIRout
         entry = on.index.entries.get(series)
         for one in entry.verdict.findings if entry else ():
             if entry and one.name == finding and [event.first.id for event in one.events] == seen.split():
-                accept(on.store, entry.verdict, one, reason=reason, user=user)
+                accept(on.store, [(entry.verdict, one)], reason=reason, user=user)
                 return back(on, "series", id=series, done="accept")
         raise HTTPException(409, "This finding has changed since you opened the page. Look at it again.")
+
+    @routes.post("/accept-incident")
+    def accept_incident(
+        on: Annotated[_Visit, Depends(visit)],
+        user: Annotated[str, Depends(writer)],
+        id: Text,
+        seen: Annotated[int, Form()],
+        reason: Text,
+        where: Text = "",
+        limits: Text = "",
+        min_change: Text = "",
+    ) -> Response:
+        """`seen` is how many findings it had on the page."""
+        result = history.checked(on.index, _gate(where, limits, min_change))
+        if not (found := result.incident(id)) or len(found.members) != seen:
+            raise HTTPException(409, "This incident has changed since you opened the page. Look at it again.")
+        accept(on.store, choose_findings(result, [found.id], None), reason=reason, user=user)
+        return back(on, "overview", done="accept")
 
     @routes.post("/exclude")
     def exclude_run(

@@ -6,6 +6,7 @@ from typing import Any
 from airflow.sdk import Context
 from airflow.sdk.exceptions import AirflowFailException
 
+from benchtrail.airflow.links import IncidentLink
 from benchtrail.airflow.operators.base import StoreOperator
 from benchtrail.errors import BenchtrailError
 
@@ -17,9 +18,10 @@ class RegressionCheckOperator(StoreOperator):
 
     :param limits: Hard limits on the newest run of each series, such as `ttft_p99_ms<=200`.
     :param min_change: Ignore smaller changes until they add up to this.
-    :param fail_on: `new` for findings that this task has not reported in another DAG run; `open` for any; or `never`.
+    :param fail_on: `new` for incidents that this task has not reported in another DAG run; `open` for any; or `never`.
     """
 
+    operator_extra_links = (IncidentLink(), *StoreOperator.operator_extra_links)  # type: ignore[assignment]
     template_fields: Sequence[str] = (*StoreOperator.template_fields, "limits", "min_change", "fail_on")
 
     def __init__(
@@ -36,27 +38,29 @@ class RegressionCheckOperator(StoreOperator):
         self.fail_on = fail_on
 
     def perform(self, context: Context) -> dict[str, Any]:
-        from benchtrail.gate.render import finding_lines, headline, notification
+        from benchtrail.gate.render import check_lines, headline, notification
         from benchtrail.gate.reported import claim_new
 
         if self.fail_on not in ("new", "open", "never"):
             raise BenchtrailError(f"fail_on is {self.fail_on!r}: choose 'new', 'open' or 'never'")
         benchmarks = self.benchmarks()
         result = benchmarks.check(self.selection(), limits=self.limits, min_change=self.min_change)
-        findings = ((series, finding) for series in result.series for finding in series.findings)
-        self.say(headline(result), *finding_lines(findings))
-        still_open = list(result.open_findings())
+        self.say(*check_lines(result, everything=True), headline(result))
         if self.fail_on == "new":
             failing = claim_new(benchmarks.store, result, f"{self.dag_id}/{self.task_id}", context["run_id"])
         else:
-            failing = still_open if self.fail_on == "open" else []
+            failing = result.incidents if self.fail_on == "open" else []
         tally = {
             "series": len(result.series),
             "counts": result.counts(),
-            "open": len(still_open),
+            "open": sum(1 for _ in result.open_findings()),
+            "incidents": len(result.incidents),
             "failed_on": len(failing),
+            "failed_ids": [incident.id for incident in failing],
         }
         if failing:
             context["ti"].xcom_push("return_value", tally)
-            raise AirflowFailException(notification(result, failing))
+            address = IncidentLink.address(failing[0].id, self.selection(), self.limits, self.min_change)
+            context["ti"].xcom_push(IncidentLink.KEY, address)
+            raise AirflowFailException(f"{notification(result, failing)}\n{address}")
         return tally

@@ -1,16 +1,13 @@
 """The views of the history: all series, one series, one run, and what one DAG run added."""
 
-import math
 from collections import Counter
 from collections.abc import Callable, Iterable
-from datetime import datetime
-from itertools import islice, zip_longest
 from typing import Any
 
 from msgspec.structs import replace
 
 from benchtrail.errors import BenchtrailError
-from benchtrail.gate.findings import VERDICTS, Event, Finding, SeriesVerdict
+from benchtrail.gate.findings import VERDICTS, Check, Event, SeriesVerdict
 from benchtrail.model.metrics import HEADLINES, describe, headlines
 from benchtrail.model.record import Record
 from benchtrail.model.series import series_id
@@ -21,7 +18,6 @@ from benchtrail.web.index import Entry, Index
 from benchtrail.web.views import ROWS, NotFoundError, Page, View
 
 CHARTED_RUNS = 365
-_CARDS = 6
 
 
 def last_change(verdict: SeriesVerdict) -> tuple[str, Event] | None:
@@ -72,12 +68,12 @@ def overview(
     entries = matching(found, "", verdict)
     having = sorted((entry for entry in entries if value_of(entry) is not None), key=value_of, reverse="-" in sort)
     ordered = having + [entry for entry in entries if value_of(entry) is None]
-    findings = [(entry, finding) for entry in entries for finding in entry.verdict.findings if finding.open]
+    shown = {entry.verdict.id for entry in entries}
+    incidents = [one for one in index.catalog.check.incidents if any(m.series.id in shown for m in one.members)]
     paging = Page(len(ordered), page, rows)
     facts = {
         "counts": Counter(entry.verdict.verdict for entry in found),
-        "findings": _cards(findings),
-        "open": len(findings),
+        "incidents": incidents,
         "families": [family for family in HEADLINES if any(family in entry.latest for entry in entries)],
         "entries": paging.of(ordered),
         "paging": paging,
@@ -88,20 +84,17 @@ def overview(
     return View("overview", "Overview", facts, {"q": words, "verdict": verdict})
 
 
-def _cards(findings: list[tuple[Entry, Finding]]) -> list[tuple[Entry, Finding, Event]]:
-    """Choose the largest regressions and the newest of the other kinds, in turn, so that no kind hides another."""
+def checked(index: Index, gate: dict[str, str]) -> Check:
+    """`gate` has the `where`, `limits` and `min_change` of the task that found an incident, if it had any."""
+    return index.benchmarks.check(**gate) if gate else index.catalog.check
 
-    def weight(event: Event) -> tuple[float, datetime]:
-        size = event.shifts[0].size if event.shifts else 0
-        return math.inf if size is None else abs(size), event.first.time
 
-    kinds: dict[str, list[tuple[Entry, Finding, Event]]] = {"regression": []}
-    for entry, finding in findings:
-        event = max((event for event in finding.events if not event.accepted), key=weight)
-        kinds.setdefault(finding.kind, []).append((entry, finding, event))
-    turns = zip_longest(*(sorted(cards, key=lambda card: weight(card[2]), reverse=True) for cards in kinds.values()))
-    chosen = [card for turn in islice(turns, _CARDS) for card in turn if card][:_CARDS]
-    return sorted(chosen, key=lambda card: list(kinds).index(card[1].kind))
+def incident(index: Index, id_: str, gate: dict[str, str], page: int = 1, rows: int = ROWS) -> View:
+    if not (found := checked(index, gate).incident(id_)):
+        raise NotFoundError("this incident is no longer open: it has recovered, or has been accepted")
+    paging = Page(len(found.members), page, rows)
+    facts = {"incident": found, "members": paging.of(found.members), "paging": paging, "gate": gate}
+    return View("incident", f"Incident {found.id}", facts)
 
 
 def key_of(index: Index, id_: str) -> StoredSeries:
