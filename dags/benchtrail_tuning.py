@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 from airflow.sdk import DAG, Param, task_group
 
 from benchtrail.airflow.operators import (
+    DiffTuningResultsOperator,
     EmbedTuningResultsOperator,
     ExtractTuningResultsOperator,
     FindTuningJobsOperator,
@@ -72,11 +73,13 @@ with DAG(
         measure = OnnxBenchmarkOperator(
             task_id="measure", name=name, model=tuned, provider=PROVIDER, batch_sizes=BATCH_SIZES, dims=DIMS
         )
-        [extract, measure] >> FinishTuningJobOperator(task_id="finish", receipt=receipt)
+        # Where the model held results already, they won, and this says on which keys.
+        diff = DiffTuningResultsOperator(task_id="diff", name=name, before=merge.output["path"], after=tuned)
+        [extract, diff, measure] >> FinishTuningJobOperator(task_id="finish", receipt=receipt)
 
     @task_group
     def merge_only(name, inputs, receipt):
-        merge = MergeTuningResultsOperator(task_id="merge", name=name, inputs=inputs, policy=POLICY)
+        merge = MergeTuningResultsOperator(task_id="merge", name=name, inputs=inputs, policy=POLICY, split=True)
         merge >> FinishTuningJobOperator(task_id="finish", receipt=receipt)
 
     models = FindTuningJobsOperator(task_id="find_models", settings=[POLICY, PROVIDER, BATCH_SIZES, DIMS], **SCOPE)

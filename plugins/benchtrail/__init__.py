@@ -9,12 +9,23 @@ from benchtrail.model.record import Record
 if TYPE_CHECKING:
     from benchtrail.api import Benchmarks, parse, preview
     from benchtrail.store import Selection, Store
+    from benchtrail.tuning_api import diff_tuning, embed_tuning, extract_tuning, measure_onnx, merge_tuning
 
-__all__ = ["Benchmarks", "BenchtrailError", "Record", "Selection", "Store", "parse", "preview"]
+__all__ = [
+    "Benchmarks", "BenchtrailError", "Record", "Selection", "Store", "diff_tuning", "embed_tuning", "extract_tuning",
+    "measure_onnx", "merge_tuning", "parse", "preview",
+]  # fmt: skip
+
+_HOMES = {
+    "api": ("Benchmarks", "parse", "preview"),
+    "store": ("Selection", "Store"),
+    "tuning_api": ("diff_tuning", "embed_tuning", "extract_tuning", "measure_onnx", "merge_tuning"),
+}
 
 
 def __getattr__(name: str) -> object:
     # Airflow imports this package in every process, and most of them never read a file.
-    if name in __all__:
-        return getattr(import_module("benchtrail.store" if name in ("Selection", "Store") else "benchtrail.api"), name)
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"benchtrail.{module}"), name)
     raise AttributeError(f"module 'benchtrail' has no attribute {name!r}")

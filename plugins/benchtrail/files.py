@@ -3,8 +3,9 @@
 import io
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from glob import has_magic
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, TypeAlias, cast
 
@@ -36,6 +37,26 @@ def as_path(location: Location) -> AnyPath:
     return path
 
 
+def expanded(patterns: "Location | Iterable[Location]") -> list[AnyPath]:
+    """Replace each glob pattern with its files, in the order of their names. A path that exists is no pattern."""
+    paths: list[AnyPath] = []
+    listed = patterns if isinstance(patterns, Iterable) and not isinstance(patterns, str) else [patterns]
+    for path in map(as_path, listed):
+        folder = path
+        while has_magic(str(folder)) and not folder.exists():
+            folder = folder.parent
+        if folder is path:
+            paths.append(path)
+            continue
+        found: list[Any] = sorted(folder.glob("/".join(path.parts[len(folder.parts) :])), key=str)
+        if not found:
+            raise BenchtrailError(f"no file matches {path}")
+        paths += found
+    if not paths:
+        raise BenchtrailError("no input was given")
+    return paths
+
+
 def address_of(path: AnyPath) -> str:
     """Spell a place one way, whatever link or connection it was reached through."""
     return os.path.realpath(path) if isinstance(path, Path) else f"{path.protocol}://{path.path}".rstrip("/")
@@ -54,8 +75,11 @@ def safe_join(root: AnyPath, relative: str | None) -> AnyPath:
 
 
 @contextmanager
-def publishing(target: AnyPath) -> Iterator[Path]:
-    """Yield a local file to write, which takes the target's place only if the block succeeds."""
+def publishing(target: AnyPath, replace_link: bool = False) -> Iterator[Path]:
+    """Yield a local file to write, which takes the target's place only if the block succeeds.
+
+    :param replace_link: Take the place of a symbolic link, and leave what it leads to as it is.
+    """
     if not isinstance(target, Path):
         from tempfile import TemporaryDirectory
 
@@ -73,7 +97,9 @@ def publishing(target: AnyPath) -> Iterator[Path]:
     if target.exists() and not target.is_file():
         yield target  # A rename would put a file in the place of /dev/null or a pipe.
         return
-    target = Path(os.path.realpath(target))
+    # A link to an empty file protects nothing, and may be /dev/stdout.
+    if not (replace_link and target.is_file() and target.stat().st_size):
+        target = Path(os.path.realpath(target))
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f".{target.name[:100]}.{os.urandom(6).hex()}.draft")
     try:

@@ -19,6 +19,7 @@ def test_the_examples_are_tuned_once_and_again_when_asked(airflow, scratch, stor
     folder = airflow.output / "tuning/tuning/made-up-onnx/model"
     merged = json.loads((folder / "merged.json").read_text())
     assert embedded_in(folder / "model.onnx") == json.loads((folder / "embedded.json").read_text()) == merged
+    assert [(one["changed"], one["unchanged"]) for one in json.loads((folder / "diff.json").read_text())] == [([], 3)]
     assert "Gemm_Rocblas_202,0.044" in (airflow.output / "tuning/tuning/made-up-pytorch/merged.csv").read_text()
     records = {(record.benchmark, record.dimensions["name"]): record for record in store.records()}
     merge = records.pop(("tuning-merge", "tuning/made-up-onnx/model"))

@@ -161,19 +161,41 @@ def test_a_kill_in_mid_write_leaves_the_original_whole(tmp_path, results):
         assert file.read(len(head)) == head
 
 
-def test_the_command_loads_neither_onnx_nor_numpy_and_onnx_still_works_after(tmp_path, results):
-    script = f"""
+def test_reading_results_loads_neither_onnx_nor_numpy(tmp_path, results):
+    model_file(tmp_path / "m.onnx", holding(OLD))
+    script = """
 import sys
 from benchtrail.cli.tuning import tuning
-arguments = ["embed", "out.onnx", {str(model_file(tmp_path / "m.onnx"))!r}, "r.json"]
-tuning(arguments, standalone_mode=False)
-assert not {{"onnx", "onnxruntime", "numpy"}} & set(sys.modules)
-import onnx
-onnx.checker.check_model(model := onnx.load("out.onnx"))
-assert isinstance(model.metadata_props[0], onnx.StringStringEntryProto)
+for arguments in (["extract", "m.onnx", "o.json"], ["merge", "all.json", "?.json"], ["diff", "m.onnx", "all.json"]):
+    tuning(arguments, standalone_mode=False)
+assert not {"onnx", "onnxruntime", "numpy"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
-    assert embedded_in(tmp_path / "out.onnx") == [NEW]
+
+
+def test_a_link_is_replaced_and_the_blob_that_it_led_to_is_kept(tuning, tmp_path):
+    before = (blob := model_file(tmp_path / "blobs" / "0a1b")).read_bytes()
+    (link := tmp_path / "m.onnx").symlink_to("blobs/0a1b")
+    tuning("embed", link, link, "r.json")
+    assert (blob.read_bytes(), link.is_symlink(), embedded_in(link)) == (before, False, [NEW])
+
+
+def test_the_checker_refuses_a_damaged_graph(refusal, tuning, tmp_path):
+    model = model_file(tmp_path / "m.onnx")
+    model.write_bytes(model.read_bytes().replace(b"Relu", b"Nope"))
+    message = refusal("embed", model, model, "r.json")
+    assert "onnx.checker rejects" in message and "Nope" in message
+    assert "Nope" in refusal("embed", model, model, "r.json", "--load-on", "CPUExecutionProvider")
+    assert "Wrote 2 entries" in tuning("embed", model, model, "r.json", "--no-check").err
+
+
+def test_the_runtime_overrules_the_checker(refusal, tuning, tmp_path):
+    model = generator["small_model"]()
+    model.graph.output[0].type.tensor_type.ClearField("shape")
+    write(tmp_path / "m.onnx", model.SerializeToString())
+    assert "--load-on" in refusal("embed", "out.onnx", "m.onnx", "r.json")
+    said = tuning("embed", "out.onnx", "m.onnx", "r.json", "--load-on", "CPUExecutionProvider").err
+    assert "onnx.checker rejects" in said and "It loads" in said
 
 
 def test_the_examples_are_what_their_generator_writes(tmp_path):

@@ -11,7 +11,7 @@ from benchtrail.onnx_bench.measuring import check_loads
 from benchtrail.tuning.embedding import embed
 from benchtrail.tuning.model import files_of
 from tests.support import write
-from tests.tuning.samples import embedded_in, group, holding, model_file, results_file
+from tests.tuning.samples import contents, embedded_in, group, holding, model_file, results_file
 
 NEW = group({"k": 1})
 
@@ -63,12 +63,14 @@ def test_extract_needs_no_weights_but_embed_does(tuning, refusal, tmp_path):
     assert "m.data is missing" in refusal("embed", "-f", "out/m.onnx", model, "r.json")
 
 
-def test_a_model_and_data_that_are_links_as_in_a_hub_cache(tuning, model):
+@pytest.mark.parametrize("output", ["out/m.onnx", "in/m.onnx", "in/tuned.onnx"])
+def test_a_model_and_data_that_are_links_as_in_a_hub_cache(tuning, model, output):
     Path("blobs").mkdir()
     for number, path in enumerate([model, model.parent / "weights/m.data"]):
         path.symlink_to(path.rename(Path.cwd() / "blobs" / str(number)))
-    tuning("embed", "out/m.onnx", model, "r.json")
-    assert embedded_in(Path("out/m.onnx")) == [NEW]
+    blobs = contents(Path("blobs"))
+    tuning("embed", output, model, "r.json")
+    assert embedded_in(Path(output)) == [NEW] and contents(Path("blobs")) == blobs
 
 
 def test_the_output_cannot_be_the_data(refusal, model):

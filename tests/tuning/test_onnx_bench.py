@@ -40,7 +40,8 @@ def test_a_record_for_each_batch_size(cli, tmp_path, store):
         "--label",
         "gpu=x",
     ]
-    one, four = records_of(cli("onnx-bench", model, *options, "--store", store.path))
+    one, four = records_of(done := cli("onnx-bench", model, *options, "--store", store.path))
+    assert "CPUExecutionProvider loaded none of them" in done.stderr
     assert four["dimensions"] == {
         "name": "tiny",
         "provider": "CPUExecutionProvider",

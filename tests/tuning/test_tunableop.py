@@ -35,11 +35,13 @@ def test_which_row_wins(tuning, tmp_path, files, options, kept):
 
 
 @pytest.mark.parametrize("joined", [False, True], ids=["two files", "joined with cat"])
-def test_each_validator_set_gets_a_file(tuning, tmp_path, joined):
+def test_several_validator_sets_are_refused_unless_each_gets_a_file(tuning, refusal, tmp_path, joined):
     old = tunableop_file(tmp_path / "old.csv", "k,Old,2", version="2.3.0")
     new = tunableop_file(tmp_path / "new.csv", "k,New,1")
     inputs = [write(tmp_path / "all.csv", old.read_text() + new.read_text())] if joined else [old, new]
-    said = tuning("merge", "out.csv", *inputs).err
+    message = refusal("merge", "out.csv", *inputs)
+    assert f"PT_VERSION=2.3.0: 1 entries from {inputs[0]}" in message and "--split" in message
+    said = tuning("merge", "out.csv", *inputs, "--split").err
     (other,) = tmp_path.glob("out-*.csv")
     assert ((tmp_path / "out.csv").read_text(), other.read_text()) == (old.read_text(), new.read_text())
     assert other.name in said and "0 of 2 keys conflict" in said
@@ -91,7 +93,7 @@ def test_a_time_that_may_be_cut_does_not_win_by_it(tuning, tmp_path):
 def test_the_two_runtimes_stay_apart(refusal, tmp_path):
     csv, results = tunableop_file(tmp_path / "gpu.csv", "k,A,1"), results_file(tmp_path / "r.json", group({"k": 1}))
     assert "names its kernels" in refusal("embed", "out.onnx", model_file(tmp_path / "model.onnx"), csv)
-    assert "merge them apart" in refusal("merge", "out.csv", csv, results)
+    assert "keep them apart" in refusal("merge", "out.csv", csv, results)
     assert "merge into CSV" in refusal("merge", "out.json", csv)
 
 

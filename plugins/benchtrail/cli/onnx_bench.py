@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from typing import Any
 
 import click
@@ -11,13 +10,9 @@ from benchtrail.cli import terminal
 from benchtrail.cli.terminal import say
 from benchtrail.exports import export, suffix_of
 from benchtrail.files import as_path
-from benchtrail.model.labels import parse_labels
-from benchtrail.model.naming import Naming
-from benchtrail.model.record import Source
-from benchtrail.onnx_bench.measuring import measure, summary
-from benchtrail.onnx_bench.workload import CPU, DEFAULT_LENGTH, Workload
-from benchtrail.store import Store
+from benchtrail.onnx_bench.workload import CPU, DEFAULT_LENGTH
 from benchtrail.tuning.results import refuse_model
+from benchtrail.tuning_api import measure_onnx
 
 
 @click.command()
@@ -35,28 +30,12 @@ from benchtrail.tuning.results import refuse_model
 @click.option("--store", help="Also add the records to this store.")
 @terminal.format_option
 @terminal.output_option
-def onnx_bench(
-    model: str,
-    name: str | None,
-    labels: Sequence[str],
-    context: Sequence[str],
-    store: str | None,
-    format: str,
-    output: str | None,
-    **settings: Any,
-) -> None:
+def onnx_bench(name: str | None, labels: Sequence[str], format: str, output: str | None, **options: Any) -> None:
     """Measure an .onnx file with onnxruntime, and emit a record for each batch size."""
-    workload = Workload.parse(**settings)
-    naming = Naming(labels=parse_labels(labels) | ({"name": name} if name else {}), context=context)
-    say(*naming.warnings())
     # Both would otherwise be refused only after minutes of measuring.
     suffix_of(format)
     if output:
         refuse_model(as_path(output))
-    path = as_path(model)
-    source = Source(str(path), 1, f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}")
-    records = measure(path, workload, str(path), naming, source)
-    if store:
-        Store(store).add(records)
+    labels = [*labels, f"name={name}"] if name else labels
+    records = measure_onnx(labels=labels, say=say, warn=lambda text: say(f"Warning: {text}"), **options)
     export(records, format, output or sys.stdout.buffer)
-    say(*map(summary, records))

@@ -1,17 +1,21 @@
 """`benchtrail tuning`, which takes the arguments of ONNX Runtime's `offline_tuning`."""
 
-from collections.abc import Sequence
+from typing import Any
 
 import click
 import msgspec
 
-from benchtrail.cli.terminal import say
+from benchtrail.cli.terminal import json_option, print_json, print_table, print_wrapped, say
 from benchtrail.errors import BenchtrailError
 from benchtrail.files import as_path
-from benchtrail.tuning import embedding, results
-from benchtrail.tuning.conflicts import reporting
-from benchtrail.tuning.groups import TUNABLEOP, Group
+from benchtrail.model.text import figure
+from benchtrail.tuning import results
+from benchtrail.tuning.diffing import Choice, summary_lines
+from benchtrail.tuning.groups import TUNABLEOP
 from benchtrail.tuning.merging import POLICIES, Merge
+from benchtrail.tuning_api import diff_tuning, embed_tuning, extract_tuning, merge_tuning
+
+_LISTED_KEYS = 10
 
 _inputs = click.argument("inputs", nargs=-1, required=True, metavar="RESULTS...")
 _policy = click.option(
@@ -29,8 +33,7 @@ tuning = click.Group(help="Merge kernel tuning results, and keep them in ONNX mo
 @_overwrite
 def extract(model: str, output: str, force: bool) -> None:
     """Write the tuning results that a model holds to a JSON file."""
-    if groups := results.extract(as_path(model), as_path(output), say, overwrite=force):
-        _say_written(output, groups)
+    extract_tuning(model, output, force=force, say=say)
 
 
 @tuning.command()
@@ -41,18 +44,13 @@ def extract(model: str, output: str, force: bool) -> None:
 @click.option("--merge", "keep", is_flag=True, help="Merge with them; they count as the first input.")
 @_policy
 @_conflicts
-def embed(
-    output: str, model: str, inputs: Sequence[str], force: bool, keep: bool, policy: str | None, conflicts: str | None
-) -> None:
+@click.option("--check/--no-check", default=True, help="Whether onnx.checker must accept it. That loads the model.")
+@click.option("--load-on", metavar="PROVIDER", help="Prove that onnxruntime loads it, which overrules the checker.")
+def embed(force: bool, keep: bool, **options: Any) -> None:
     """Merge ONNX Runtime's tuning results into a copy of a model. OUTPUT may be MODEL itself."""
     if force and keep:
         raise BenchtrailError("give --force or --merge, not both")
-    existing = "replace" if force else "merge" if keep else "error"
-    source, target, paths = as_path(model), as_path(output), [as_path(path) for path in inputs]
-    with reporting(say, as_path(conflicts) if conflicts else None, [source, target, *paths]) as report:
-        merged = embedding.embed(source, target, paths, existing=existing, policy=policy)
-        report(merged)
-    _say_written(output, merged.groups)
+    embed_tuning(existing="replace" if force else "merge" if keep else "error", say=say, **options)
 
 
 @tuning.command()
@@ -61,15 +59,32 @@ def embed(
 @_overwrite
 @_policy
 @_conflicts
-def merge(output: str, inputs: Sequence[str], force: bool, policy: str | None, conflicts: str | None) -> None:
+@click.option("--split", is_flag=True, help="Write each further set of TunableOp validators to OUTPUT-HASH.csv.")
+def merge(**options: Any) -> None:
     """Merge ONNX Runtime's JSON files, or PyTorch TunableOp's CSV files."""
-    target, paths = as_path(output), [as_path(path) for path in inputs]
-    with reporting(say, as_path(conflicts) if conflicts else None, [target, *paths]) as report:
-        merged = Merge(results.read_groups(paths), policy)
-        files = results.write_merged(merged, target, paths, overwrite=force)
-        report(merged)
-    for path, groups in files.items():
-        _say_written(str(path), groups)
+    merge_tuning(say=say, **options)
+
+
+@tuning.command()
+@click.argument("before")
+@click.argument("after")
+@click.option("--all", "everything", is_flag=True, help=f"List every key, not the first {_LISTED_KEYS} of each kind.")
+@json_option
+def diff(before: str, after: str, everything: bool, as_json: bool) -> None:
+    """Say which keys were added, removed and changed. BEFORE and AFTER are files of results, or models."""
+    found = diff_tuning(before, after)
+    if as_json:
+        print_json(found)
+        return
+    for one in found:
+        for line in summary_lines(one):
+            print_wrapped(line)
+        for kind, keys in (("Changed", one.changed), ("Removed", one.removed), ("Added", one.added)):
+            if shown := keys if everything else keys[:_LISTED_KEYS]:
+                print(f"\n{kind}" + (f" (the first {len(shown)}; --all lists them all)" if shown != keys else ""))
+                rows = ([key.op, key.params, _spelled(key.before), _spelled(key.after)] for key in shown)
+                print_table(["op", "parameters", "before", "after"], rows)
+        print()
 
 
 @tuning.command()
@@ -88,6 +103,5 @@ def pprint(path: str) -> None:
     print(pformat(shown))
 
 
-def _say_written(output: str, groups: list[Group]) -> None:
-    say(f"Wrote {sum(group.entries for group in groups):,} entries to {output}")
-    say(*(f"  {group.entries:,} for {group.title}" for group in groups))
+def _spelled(choice: Choice | None) -> str:
+    return f"{choice.kernel}{f' ({figure(choice.time_ms)} ms)' if choice.time_ms else ''}" if choice else "-"

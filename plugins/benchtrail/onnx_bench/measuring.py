@@ -1,10 +1,9 @@
 """Measures a model with onnxruntime, and proves that one loads."""
 
-import os
 import platform
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from importlib.util import find_spec
@@ -16,10 +15,10 @@ import msgspec
 from benchtrail.errors import BenchtrailError
 from benchtrail.files import AnyPath
 from benchtrail.model.naming import Naming
-from benchtrail.model.record import SCHEMA, Record, Source, make_id
+from benchtrail.model.record import SCHEMA, Record, Source
 from benchtrail.onnx_bench.workload import Answer, Request, Workload
 from benchtrail.tuning.embedding import copy_model
-from benchtrail.tuning.model import files_of
+from benchtrail.tuning.model import files_of, open_model
 
 BENCHMARK = "onnx-bench"
 
@@ -38,16 +37,23 @@ def check_graph_loads(model: AnyPath, provider: str) -> None:
             raise
 
 
-def measure(model: AnyPath, workload: Workload, name: str, naming: Naming, source: Source) -> list[Record]:
-    """Return a record for each batch size. Its id is random: every measurement is a run of its own."""
+def measure(
+    model: AnyPath, workload: Workload, name: str, naming: Naming, source: Source, warn: Callable[[str], object]
+) -> list[Record]:
+    """Return a record for each batch size."""
     facts = naming.facts(name.removesuffix(".onnx"))
     with _local(model) as path:
         answers = [_ask(model, Request(str(path), workload, size)) for size in workload.batch_sizes or [0]]
+        if not answers[0].tuning_entries and _is_tuned(path):
+            warn(
+                f"{model} holds tuning results, and {workload.provider} loaded none of them, so these figures are of"
+                " the untuned model. Results load only on the provider, version and device that made them."
+            )
     threads = {"threads": str(workload.threads)} if workload.threads else {}
     return [
         Record(
             schema=SCHEMA,
-            id=make_id(os.urandom(16)),
+            id="",  # Whoever stores it knows what a retry is.
             benchmark=BENCHMARK,
             status="complete",
             time=datetime.now(UTC),
@@ -81,6 +87,13 @@ def summary(record: Record) -> str:
         f" p99 {figures['latency_p99_ms']:,.3f} ms,"
         f" {figures['requests_per_s']:,.1f} samples/s, peak memory {figures['peak_memory_gb']:.2f} GB"
     )
+
+
+def _is_tuned(path: Path) -> bool:
+    if path.suffix == ".ort":
+        return False
+    with open_model(path) as model:
+        return model.has_results and model.results_text().strip() != "[]"
 
 
 @contextmanager

@@ -4,10 +4,9 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 
-from benchtrail.errors import BenchtrailError
 from benchtrail.files import AnyPath, publishing
 from benchtrail.tuning.merging import ConflictError, Merge
-from benchtrail.tuning.results import groups_in, is_among, refuse_model
+from benchtrail.tuning.results import refuse_valuable
 
 LISTED = 200
 
@@ -18,9 +17,7 @@ def reporting(
 ) -> Iterator[Callable[[Merge], None]]:
     """Yield a function to call with the finished merge. The first conflicts are said, and `target` gets them all."""
     if target:
-        refuse_model(target)
-        if is_among(target, in_use) or groups_in(target):
-            raise BenchtrailError(f"{target} is a file of tuning results: give the conflicts a file of their own")
+        refuse_valuable(target, in_use, "the conflicts")
 
     def report(merge: Merge) -> None:
         for conflict in islice(merge.conflicts(), LISTED):

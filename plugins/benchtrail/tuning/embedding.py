@@ -1,6 +1,6 @@
 """Publishes a copy of a model that holds tuning results, with its external data beside it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from itertools import zip_longest
 from pathlib import Path
@@ -27,11 +27,13 @@ def embed(
     existing: str = "error",
     policy: str | None = None,
     replace_data: bool = False,
+    on_invalid: Callable[[str], object] | None = None,
 ) -> Merge:
-    """Every refusal comes before the first write. The target may be the source.
+    """A refusal changes no file. The target may be the source.
 
     :param existing: What to do if the source holds results. Under `merge` they count as the first input.
     :param replace_data: Whether external data may take the place of different files of the same name.
+    :param on_invalid: Gets what `onnx.checker` finds in the output, before that is published. None skips the check.
     """
     if existing not in EXISTING:
         raise BenchtrailError(f"existing is {existing!r}: choose from {', '.join(EXISTING)}")
@@ -41,19 +43,38 @@ def embed(
         data = model.data_files()
         _check_target(target, [folder / name for folder in (source.parent, target.parent) for name in data])
         copies = _data_to_copy(source, target, data)
-        replaced = [copy for copy in copies if copy.exists()]
+        replaced = [copy for copy, original in copies.items() if copy.exists() and not is_among(copy, [original])]
         if replaced and not replace_data:
             raise BenchtrailError(
                 f"{replaced[0]} exists, and is not the external data of {source}: write the model to another folder"
             )
         # Drafts are published in reverse, so the model appears only once its data is there.
         with ExitStack() as drafts:
-            _write(drafts.enter_context(publishing(target)), pieces)
+            # In a model cache, a link leads to a blob that other snapshots share and that is named by its hash.
+            _write(draft := drafts.enter_context(publishing(target, replace_link=True)), pieces)
+            if on_invalid and draft.is_file() and (fault := _fault_in(draft)):
+                on_invalid(f"onnx.checker rejects {source} with these results: {fault}")
             for copy, original in copies.items():
-                _write(drafts.enter_context(publishing(copy)), _chunks(original))
+                _write(drafts.enter_context(publishing(copy, replace_link=True)), _chunks(original))
             if replaced:
                 target.unlink(missing_ok=True)  # The earlier graph must never meet the new weights.
     return merge
+
+
+def refuse_invalid(fault: str) -> None:
+    raise BenchtrailError(
+        f"{fault}. If it is for onnxruntime alone, give --load-on PROVIDER to let that judge, or --no-check"
+    )
+
+
+def _fault_in(model: Path) -> str | None:
+    from onnx import checker
+
+    try:
+        checker.check_model(model, check_external_data_files=False)  # That data is not in its place yet.
+    except checker.ValidationError as error:
+        return " ".join(str(error).split()).rstrip(".")
+    return None
 
 
 def copy_model(source: AnyPath, folder: Path) -> Path:
@@ -103,6 +124,8 @@ def _data_to_copy(source: AnyPath, target: AnyPath, names: list[str]) -> dict[An
             copy = safe_join(target.parent, name)
             if not copy.is_file() or not _same_content(original, copy):
                 copies[copy] = original
+        elif not address_of(original).startswith(f"{address_of(source.parent).rstrip('/')}/"):
+            copies[original] = original  # The output is no link, so the runtime would not follow this one.
     return copies
 
 

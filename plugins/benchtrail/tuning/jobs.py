@@ -1,13 +1,13 @@
-"""Finds the tuning results in a scratch directory, and the models that they go with."""
+"""Finds the tuning results in a scratch directory, the models that they go with, and which of these jobs are due."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
 
 import msgspec
 
 from benchtrail.errors import BenchtrailError
-from benchtrail.files import AnyPath
+from benchtrail.files import AnyPath, publishing, safe_join
 from benchtrail.model.naming import UNNAMED
 from benchtrail.model.record import make_id
 from benchtrail.scratch import Entry, Scratch
@@ -41,10 +41,41 @@ class Job(msgspec.Struct):
         return make_id(msgspec.json.encode([str(root), model, inputs, settings], order="sorted"))
 
 
+class Receipts:
+    """Notes beside each job's product of what it was made from, so that an unchanged job is skipped."""
+
+    def __init__(self, folder: AnyPath) -> None:
+        self._folder = folder
+
+    def start(
+        self, jobs: Iterable[Job], root: AnyPath, settings: object, redo: bool = False
+    ) -> list[dict[str, object]]:
+        """Return the arguments of each job that is due: `name`, `inputs`, perhaps `model`, and its `receipt`."""
+        due: list[dict[str, object]] = []
+        for job in jobs:
+            receipt, fingerprint = self._receipt(job.name, job.product), job.fingerprint(root, settings)
+            is_made = receipt.with_name(job.product).exists() and receipt.exists()
+            if not redo and is_made and receipt.read_text() == fingerprint:
+                continue
+            receipt.unlink(missing_ok=True)  # A job that stops half-way has done neither the old work nor the new.
+            model = {"model": str((root / job.model).absolute())} if job.model else {}
+            inputs = [str((root / entry.path).absolute()) for entry in job.inputs]
+            due.append({"name": job.name, "inputs": inputs, "receipt": [job.name, job.product, fingerprint], **model})
+        return due
+
+    def finish(self, name: str, product: str, fingerprint: str) -> None:
+        with publishing(self._receipt(name, product)) as draft:
+            draft.write_text(fingerprint)
+
+    def _receipt(self, name: str, product: str) -> AnyPath:
+        return safe_join(self._folder, name) / f".{product}.done"
+
+
 class Survey:
     """Results go with the models in the nearest folder, their own or one above, that has any in or below it."""
 
     def __init__(self, scratch: Scratch) -> None:
+        self._root = scratch.root
         self.notes: list[str] = []
         self.models: list[str] = []
         self.ort_files: list[Entry] = []
@@ -57,6 +88,13 @@ class Survey:
                 self.notes.append(f"Passed over {entry.path}: {entry.problem or entry.skipped}")
             elif suffix in (".json", ".csv"):
                 self._sort(scratch, entry, suffix)
+
+    def jobs(self, with_model: bool, subfolder: str | None = None) -> list[Job]:
+        """Return the jobs that have a file in a sub-folder. They keep their files from other folders."""
+        if not (folder := safe_join(self._root, subfolder)).exists():
+            raise BenchtrailError(f"cannot read {folder}: it does not exist")
+        found = self.jobs_with_model() if with_model else self.jobs_without_model()
+        return [job for job in found if job.touches(subfolder or "")]
 
     def jobs_with_model(self) -> Iterator[Job]:
         below: dict[PurePosixPath, list[str]] = {}

@@ -9,6 +9,8 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from benchtrail.errors import BenchtrailError
+from benchtrail.model.series import varying
+from benchtrail.model.text import first_few, without_controls
 from benchtrail.tuning.groups import TUNABLEOP, Group, Kernel, Timing
 
 POLICIES = ("first", "last", "majority", "fastest", "error")
@@ -76,13 +78,14 @@ class Merge:
         environments: dict[object, list[Group]] = {}
         for group in inputs:
             environments.setdefault(group.environment, []).append(group)
-        self.is_tunableop = _is_tunableop([groups[0] for groups in environments.values()])
+        self.is_tunableop = is_tunableop([groups[0] for groups in environments.values()])
         self.policy = policy or ("fastest" if self.is_tunableop else "first")
         if self.policy not in POLICIES:
             raise BenchtrailError(f"{policy!r} is no policy: choose from {', '.join(POLICIES)}")
         if self.policy == "fastest" and environments and not self.is_tunableop:
             raise BenchtrailError("ONNX Runtime's results hold no timings, so the policy cannot be 'fastest'")
         self._disputes: list[_Dispute] = []
+        self._sources = [list(dict.fromkeys(group.source for group in groups)) for groups in environments.values()]
         self.groups = [self._merged(groups) for groups in environments.values()]
         self.entries = sum(group.entries for group in self.groups)
         self.conflict_count = sum(len(dispute.params) for dispute in self._disputes)
@@ -95,6 +98,13 @@ class Merge:
             for params in dispute.params:
                 chosen = None if self.policy == "error" else group.results[op][params]
                 yield Conflict(group.ep, group.validators, op, params, chosen, dispute.candidates(params))
+
+    def sets(self) -> Iterator[str]:
+        """Name each set of validators by what tells it from the others, with its files."""
+        differing = varying([group.validators for group in self.groups])
+        for group, sources in zip(self.groups, self._sources, strict=True):
+            telling = " ".join(f"{name}={group.validators.get(name, '')}" for name in sorted(differing))
+            yield f"{without_controls(telling)}: {group.entries:,} entries from {first_few(sources)}"
 
     def _merged(self, groups: list[Group]) -> Group:
         merged = Group(groups[0].ep, groups[0].validators, {})
@@ -125,12 +135,13 @@ class ConflictError(BenchtrailError):
         self.merge = merge
 
 
-def _is_tunableop(groups: list[Group]) -> bool:
+def is_tunableop(groups: Iterable[Group]) -> bool:
+    """Refuse a mix of the two runtimes."""
     sources = {group.ep == TUNABLEOP: group.source for group in groups}
     if len(sources) > 1:
         raise BenchtrailError(
             f"{sources[True]} is a PyTorch TunableOp file and {sources[False]} holds ONNX Runtime's results:"
-            " neither runtime reads the other's, so merge them apart"
+            " neither runtime reads the other's, so keep them apart"
         )
     return True in sources
 

@@ -14,6 +14,9 @@ KEY = "tuning_results"
 MAX_BYTES = 2**31 - 1  # protobuf parses nothing larger
 CHUNK_BYTES = 1 << 20
 
+# Fields of ModelProto. Reading results needs no more of onnx, which takes longer to import than that takes.
+_GRAPH, _METADATA = 7, 14
+
 
 class Model:
     def __init__(self, path: AnyPath, file: IO[bytes]) -> None:
@@ -24,12 +27,11 @@ class Model:
         if head.startswith(b"version https://git-lfs"):
             raise UnreadableError(f"{path} is a Git LFS pointer, not the model: run `git lfs pull`")
         self._size = file.seek(0, os.SEEK_END)
-        proto = wire.messages().ModelProto
         with self._naming_faults():
             sized = [field for field in wire.fields(file, 0, self._size) if field.is_sized]
-            if not any(field.number == proto.GRAPH_FIELD_NUMBER for field in sized):
+            if not any(field.number == _GRAPH for field in sized):
                 raise UnreadableError("it has no graph" if self._size else "it is empty")
-            metadata = [field for field in sized if field.number == proto.METADATA_PROPS_FIELD_NUMBER]
+            metadata = [field for field in sized if field.number == _METADATA]
             entries = {field: wire.key_and_value(file, field) for field in metadata}
         self._held = {field: value for field, (key, value) in entries.items() if key == KEY}
 
@@ -48,8 +50,10 @@ class Model:
 
     def data_files(self) -> list[str]:
         """Return the files that hold its external data, as paths from its own folder."""
+        from onnx import ModelProto
+
         with self._naming_faults():
-            names = set(wire.external_locations(self._file, 0, self._size, wire.messages().ModelProto.DESCRIPTOR))
+            names = set(wire.external_locations(self._file, 0, self._size, ModelProto.DESCRIPTOR))
         for name in names:
             if isinstance(name, bytes) or not self._is_inside(name):
                 raise UnreadableError(f"{self.path}: its external data {name!r} is not inside the model's folder")
@@ -57,7 +61,9 @@ class Model:
 
     def spliced(self, results: bytes) -> Iterator[bytes]:
         """Return the model in pieces, with these results in the place of any it holds. Refuses before the first."""
-        entry = wire.messages().ModelProto(metadata_props=[{"key": KEY, "value": results.decode()}]).SerializeToString()
+        from onnx import ModelProto, StringStringEntryProto
+
+        entry = ModelProto(metadata_props=[StringStringEntryProto(key=KEY, value=results.decode())]).SerializeToString()
         size = self._size + len(entry) - sum(field.end - field.start for field in self._held)
         if size > MAX_BYTES:
             raise BenchtrailError(

@@ -1,13 +1,12 @@
 """The record of a merge."""
 
-import os
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from itertools import islice
 
 from benchtrail.files import AnyPath
 from benchtrail.model.naming import Naming
-from benchtrail.model.record import SCHEMA, TUNING_MERGE, Record, Source, make_id
+from benchtrail.model.record import SCHEMA, TUNING_MERGE, Record, Source
 from benchtrail.tuning.merging import Merge
 
 _SAMPLE_CONFLICTS = 3
@@ -23,7 +22,7 @@ def merge_record(merge: Merge, inputs: Sequence[AnyPath], name: str, naming: Nam
         context["conflict_sample"] = "\n".join(line.replace(f" {folder}/", " ")[:_SAMPLE_CHARACTERS] for line in sample)
     return Record(
         schema=SCHEMA,
-        id=make_id(os.urandom(16)),
+        id="",  # Whoever stores it knows what a retry is.
         benchmark=TUNING_MERGE,
         status="complete",
         time=datetime.now(UTC),

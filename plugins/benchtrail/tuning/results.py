@@ -56,13 +56,18 @@ def distinct(paths: Iterable[AnyPath]) -> list[AnyPath]:
 
 
 def write_merged(
-    merge: Merge, target: AnyPath, inputs: Sequence[AnyPath] = (), *, overwrite: bool = False
+    merge: Merge, target: AnyPath, inputs: Sequence[AnyPath] = (), *, overwrite: bool = False, split: bool = False
 ) -> dict[AnyPath, list[Group]]:
     """Publish a merge, and return what went to which file. PyTorch takes one set of validators a file."""
     if target.suffix.lower() == (".json" if merge.is_tunableop else ".csv"):
         raise BenchtrailError(f"{target}: these results merge into {'CSV' if merge.is_tunableop else 'JSON'}")
     if merge.is_tunableop:
         first, *others = merge.groups
+        if others and not split:
+            raise BenchtrailError(
+                f"the inputs have {len(merge.groups)} sets of validators, and PyTorch takes one a file: merge the files"
+                " of one set, or give --split for a file for each." + "".join(f"\n  {line}" for line in merge.sets())
+            )
         files = {target: [first]} | {_file_for(group, target): [group] for group in others}
     else:
         files = {target: merge.groups}
@@ -109,6 +114,13 @@ def refuse_model(target: AnyPath) -> None:
             is_model = file.read(1) == _MODEL_START
     if is_model:
         raise BenchtrailError(f"{target} names a model, and this output is text: are the arguments in order?")
+
+
+def refuse_valuable(target: AnyPath, in_use: Iterable[AnyPath], report: str) -> None:
+    """A report must replace no model, no results, and no file that the same call reads or writes."""
+    refuse_model(target)
+    if is_among(target, in_use) or groups_in(target):
+        raise BenchtrailError(f"{target} is a file of tuning results: give {report} a file of their own")
 
 
 def groups_in(path: AnyPath) -> list[Group] | None:

@@ -1,17 +1,13 @@
 """Steps over the fields of a protobuf file without reading them, and finds the files that its tensors name."""
 
 from collections.abc import Iterator
-from functools import cache
-from importlib.machinery import PathFinder
-from importlib.util import find_spec, module_from_spec
 from typing import IO, Any, NamedTuple
-
-from google.protobuf.message import DecodeError
 
 from benchtrail.errors import UnreadableError
 
 _VARINT, _SIZED = 0, 2
 _FIXED_BYTES = {1: 8, 5: 4}
+_KEY, _VALUE = 1, 2  # the fields of a metadata entry
 _MAX_DEPTH = 100  # protobuf's own limit
 _SMALL_BYTES = 4096
 
@@ -22,17 +18,6 @@ class Field(NamedTuple):
     payload: int
     end: int
     is_sized: bool
-
-
-@cache
-def messages() -> Any:
-    """Load onnx's message classes alone. The whole package takes longer to import than a gigabyte takes to copy."""
-    package = find_spec("onnx")
-    spec = package and PathFinder.find_spec("onnx.onnx_ml_pb2", package.submodule_search_locations)
-    if not spec or not spec.loader:
-        raise ModuleNotFoundError("No module named 'onnx.onnx_ml_pb2'")
-    spec.loader.exec_module(module := module_from_spec(spec))
-    return module
 
 
 def fields(file: IO[bytes], start: int, end: int) -> Iterator[Field]:
@@ -59,25 +44,36 @@ def payload_of(file: IO[bytes], field: Field) -> bytes:
     return file.read(field.end - field.payload)
 
 
-def key_and_value(file: IO[bytes], field: Field) -> tuple[str, str | bytes]:
-    """Read a metadata entry. protobuf gives bytes for a value that is not UTF-8."""
+def key_and_value(file: IO[bytes], field: Field) -> tuple[str | bytes, str | bytes]:
+    """Read a metadata entry. Text that is not UTF-8 stays bytes."""
     try:
-        entry = messages().StringStringEntryProto.FromString(payload_of(file, field))
-    except (DecodeError, UnicodeDecodeError):
+        parts = {part.number: part for part in fields(file, field.payload, field.end) if part.is_sized}
+    except UnreadableError:
         raise UnreadableError(f"the entry at byte {field.start} is damaged") from None
-    return entry.key, entry.value
+    key, value = (_text(payload_of(file, parts[number])) if number in parts else "" for number in (_KEY, _VALUE))
+    return key, value
+
+
+def _text(data: bytes) -> str | bytes:
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        return data
 
 
 def external_locations(file: IO[bytes], start: int, end: int, message: Any, depth: int = 0) -> Iterator[str | bytes]:
     """Follow onnx's own schema to every tensor: initializers, attributes, subgraphs, functions and sparse ones."""
     if depth > _MAX_DEPTH:
         raise UnreadableError(f"messages nest too deeply at byte {start}")
-    tensor = messages().TensorProto
-    if message is tensor.DESCRIPTOR:
+    from onnx import TensorProto
+
+    if message is TensorProto.DESCRIPTOR:
         parts = list(fields(file, start, end))
-        stored = [payload_of(file, part) for part in parts if part.number == tensor.DATA_LOCATION_FIELD_NUMBER]
-        if stored[-1:] == [bytes([tensor.EXTERNAL])]:
-            entries = (key_and_value(file, part) for part in parts if part.number == tensor.EXTERNAL_DATA_FIELD_NUMBER)
+        stored = [payload_of(file, part) for part in parts if part.number == TensorProto.DATA_LOCATION_FIELD_NUMBER]
+        if stored[-1:] == [bytes([TensorProto.EXTERNAL])]:
+            entries = (
+                key_and_value(file, part) for part in parts if part.number == TensorProto.EXTERNAL_DATA_FIELD_NUMBER
+            )
             yield from (value for key, value in entries if key == "location")
         return
     inner = {field.number: field.message_type for field in message.fields if field.message_type}

@@ -9,6 +9,7 @@ from benchtrail.airflow.operators.outputs import (
 )
 from benchtrail.airflow.operators.shards import MergeTalliesOperator, PlanIngestOperator
 from benchtrail.airflow.operators.tuning import (
+    DiffTuningResultsOperator,
     EmbedTuningResultsOperator,
     ExtractTuningResultsOperator,
     MergeTuningResultsOperator,
@@ -18,6 +19,7 @@ from benchtrail.airflow.operators.tuning_jobs import FindTuningJobsOperator, Fin
 
 __all__ = [
     "BenchmarkReportOperator",
+    "DiffTuningResultsOperator",
     "EmbedTuningResultsOperator",
     "ExportRecordsOperator",
     "ExtractTuningResultsOperator",

@@ -1,26 +1,23 @@
 """Operators that merge tuning results, keep them in ONNX models, and measure those models."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from glob import has_magic
 from typing import TYPE_CHECKING, Any
 
-import msgspec
 from airflow.sdk import Context
 
 from benchtrail.airflow.operators.base import BenchtrailOperator
 from benchtrail.airflow.settings import as_bool, as_list, labels_of, location, setting, store_of
 from benchtrail.errors import BenchtrailError
 from benchtrail.files import AnyPath, safe_join
-from benchtrail.model.record import Record, Source, make_id
 
 if TYPE_CHECKING:
-    from benchtrail.model.naming import Naming
+    from benchtrail.tuning_api import Recording
 
 _CPU = "CPUExecutionProvider"
 
 
-def job_folder(name: str, conn_id: str | None) -> AnyPath:
-    return safe_join(location("output", None, conn_id) / "tuning", name)
+def jobs_folder(conn_id: str | None) -> AnyPath:
+    return location("output", None, conn_id) / "tuning"
 
 
 class _TuningOperator(BenchtrailOperator):
@@ -56,7 +53,7 @@ class _TuningOperator(BenchtrailOperator):
     def _target(self, file_name: str) -> AnyPath:
         if self.output_path:
             return location("output", self.output_path, self.output_conn_id)
-        return job_folder(self._job, self.output_conn_id) / file_name
+        return safe_join(jobs_folder(self.output_conn_id), self._job) / file_name
 
     def _input(self, path: str) -> AnyPath:
         if not path:
@@ -67,24 +64,7 @@ class _TuningOperator(BenchtrailOperator):
         return location("output" if is_output else "scratch", path, self.input_conn_id)
 
     def _inputs(self, patterns: str | Iterable[str]) -> list[AnyPath]:
-        """A pattern's files come in the order of their names, which decides `first` and `last`."""
-        from benchtrail.tuning.results import distinct
-
-        paths: list[AnyPath] = []
-        for pattern in as_list(patterns):
-            folder = path = self._input(pattern)
-            if not has_magic(pattern) or path.exists():
-                paths.append(path)
-                continue
-            while has_magic(str(folder)) and not folder.exists():
-                folder = folder.parent
-            found: list[Any] = sorted(folder.glob("/".join(path.parts[len(folder.parts) :])), key=str)
-            if not found:
-                raise BenchtrailError(f"no file matches {path}")
-            paths += found
-        if not paths:
-            raise BenchtrailError("no tuning results were given")
-        return distinct(paths)
+        return [self._input(pattern) for pattern in as_list(patterns)]
 
 
 class _RecordingOperator(_TuningOperator):
@@ -108,23 +88,16 @@ class _RecordingOperator(_TuningOperator):
         self.store_conn_id = store_conn_id
         self.labels = labels
 
-    def _naming(self) -> "Naming":
-        from benchtrail.model.naming import Naming
-
-        naming = Naming(labels=labels_of("labels", self.labels), context=labels_of("context", None))
-        self.say(*naming.warnings())
-        return naming
-
-    def _source(self, context: Context, path: str) -> Source:
-        return Source(path, 1, context["run_id"], self.dag_id)
-
-    def _keep(self, records: list[Record], subject: object) -> None:
-        """Store records under ids that a retry repeats, unless the `subject` that they describe has changed."""
-
-        for record in records:
-            record.id = make_id(msgspec.json.encode([self.task_id, record.source, record.dimensions, subject]))
-        if self.store or setting("store"):
-            store_of(self.store, self.store_conn_id).add(records)
+    def _recording(self, context: Context, name: str) -> "Recording":
+        return {
+            "store": store_of(self.store, self.store_conn_id) if self.store or setting("store") else None,
+            "name": name,
+            "labels": labels_of("labels", self.labels),
+            "context": labels_of("context", None),
+            "ingest_id": context["run_id"],
+            "dag_id": self.dag_id,
+            "task_id": self.task_id,
+        }
 
 
 class MergeTuningResultsOperator(_RecordingOperator):
@@ -134,33 +107,34 @@ class MergeTuningResultsOperator(_RecordingOperator):
 
     :param inputs: Paths or glob patterns: a list, or one a line.
     :param policy: `first`, `last`, `majority`, `fastest` or `error`. Default: first, and fastest for TunableOp.
+    :param split: Give each further set of TunableOp validators a file, listed in `paths`. Otherwise they fail the task.
     """
 
-    template_fields: Sequence[str] = (*_RecordingOperator.template_fields, "inputs", "policy")
+    template_fields: Sequence[str] = (*_RecordingOperator.template_fields, "inputs", "policy", "split")
 
-    def __init__(self, *, inputs: str | Sequence[str], policy: str | None = None, **kwargs: Any) -> None:
+    def __init__(
+        self, *, inputs: str | Sequence[str], policy: str | None = None, split: bool | str = False, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
         self.inputs = inputs
         self.policy = policy
+        self.split = split
 
     def perform(self, context: Context) -> dict[str, Any]:
-        from benchtrail.tuning.conflicts import reporting
-        from benchtrail.tuning.groups import TUNABLEOP
-        from benchtrail.tuning.merging import Merge
-        from benchtrail.tuning.record import merge_record
-        from benchtrail.tuning.results import read_groups, write_merged
+        from benchtrail.tuning_api import merge_tuning
 
-        paths, naming = self._inputs(self.inputs), self._naming()
-        groups = read_groups(paths)
-        target = self._target("merged.csv" if groups and groups[0].ep == TUNABLEOP else "merged.json")
-        with reporting(self.say, target.with_name(f"{target.name}.conflicts.jsonl"), paths) as report:
-            merge = Merge(groups, self.policy or None)
-            files = [str(path) for path in write_merged(merge, target, overwrite=True)]
-            report(merge)
-        self.log.info("Wrote %s entries to %s", merge.entries, ", ".join(files))
-        record = merge_record(merge, paths, self._job, naming, self._source(context, self._job))
-        self._keep([record], [record.context, record.metrics])
-        return {"path": str(target), "paths": files, **record.metrics}
+        merged = merge_tuning(
+            self._target("merged"),
+            self._inputs(self.inputs),
+            policy=self.policy,
+            split=as_bool(self.split),
+            force=True,
+            conflicts=True,
+            add_suffix=not self.output_path,
+            say=self.say,
+            **self._recording(context, self._job),
+        )
+        return merged._asdict() | {"path": str(merged.paths[0]), "paths": list(map(str, merged.paths))}
 
 
 class EmbedTuningResultsOperator(_TuningOperator):
@@ -169,12 +143,13 @@ class EmbedTuningResultsOperator(_TuningOperator):
     :param inputs: Paths or glob patterns: a list, or one a line.
     :param existing: If the model holds results: `merge` with them (they count as first), `replace` them, or `error`.
     :param policy: `first`, `last`, `majority` or `error`.
-    :param verify: Prove with onnxruntime, on `provider`, that the output loads.
+    :param verify: Prove with onnxruntime, on `provider`, that the output loads. That overrules `onnx.checker`.
+    :param check: False skips `onnx.checker`, which loads the whole model.
     """
 
     template_fields: Sequence[str] = (
         *_TuningOperator.template_fields,
-        *("model", "inputs", "existing", "policy", "verify", "provider"),
+        *("model", "inputs", "existing", "policy", "verify", "check", "provider"),
     )
 
     def __init__(
@@ -185,6 +160,7 @@ class EmbedTuningResultsOperator(_TuningOperator):
         existing: str = "merge",
         policy: str | None = None,
         verify: bool | str = True,
+        check: bool | str = True,
         provider: str = _CPU,
         **kwargs: Any,
     ) -> None:
@@ -194,28 +170,26 @@ class EmbedTuningResultsOperator(_TuningOperator):
         self.existing = existing
         self.policy = policy
         self.verify = verify
+        self.check = check
         self.provider = provider
 
     def perform(self, context: Context) -> dict[str, Any]:
-        from benchtrail.onnx_bench.measuring import check_graph_loads, check_loads
-        from benchtrail.tuning.conflicts import reporting
-        from benchtrail.tuning.embedding import embed
+        from benchtrail.tuning_api import embed_tuning
 
-        source, paths, verify = self._input(self.model), self._inputs(self.inputs), as_bool(self.verify)
-        target = self._target(source.name)
-        if verify:
-            check_graph_loads(source, self.provider)  # A damaged model must not take the place of a good output.
-        with reporting(self.say, None, ()) as report:
+        source = self._input(self.model)
+        embedded = embed_tuning(
+            target := self._target(source.name),
+            source,
+            self._inputs(self.inputs),
+            existing=self.existing,
+            policy=self.policy,
+            check=as_bool(self.check),
+            load_on=self.provider if as_bool(self.verify) else None,
             # The default folder is this model's alone, so any data in it is that of an earlier copy.
-            policy, own_folder = self.policy or None, not self.output_path
-            merge = embed(source, target, paths, existing=self.existing, policy=policy, replace_data=own_folder)
-            report(merge)
-        self.log.info("Wrote %s entries to %s", merge.entries, target)
-        result = {"path": str(target), "entries": merge.entries, "conflicts": merge.conflict_count}
-        if verify:
-            result["entries_loaded"] = check_loads(target, self.provider).tuning_entries
-            self.log.info("It loads, and %s took %s of the entries", self.provider, result["entries_loaded"])
-        return result
+            replace_data=not self.output_path,
+            say=self.say,
+        )
+        return {"path": str(target), **embedded._asdict()}
 
 
 class ExtractTuningResultsOperator(_TuningOperator):
@@ -228,12 +202,34 @@ class ExtractTuningResultsOperator(_TuningOperator):
         self.model = model
 
     def perform(self, context: Context) -> dict[str, Any]:
-        from benchtrail.tuning.results import extract
+        from benchtrail.tuning_api import extract_tuning
 
         target = self._target("embedded.json")
-        entries = sum(group.entries for group in extract(self._input(self.model), target, self.say))
-        self.log.info("Wrote %s entries to %s", entries, target)
-        return {"path": str(target), "entries": entries}
+        return {"path": str(target), "entries": extract_tuning(self._input(self.model), target, say=self.say)}
+
+
+class DiffTuningResultsOperator(_TuningOperator):
+    """Writes what `benchtrail tuning diff --json` prints, by default to `diff.json`, and returns the counts of keys.
+
+    :param before: A file of tuning results, or a model. So is `after`.
+    """
+
+    template_fields: Sequence[str] = (*_TuningOperator.template_fields, "before", "after")
+
+    def __init__(self, *, before: str, after: str, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.before = before
+        self.after = after
+
+    def perform(self, context: Context) -> dict[str, Any]:
+        from benchtrail.tuning.diffing import summary_lines
+        from benchtrail.tuning_api import diff_tuning
+
+        target = self._target("diff.json")
+        found = diff_tuning(self._input(self.before), self._input(self.after), output=target)
+        self.say(*(line for one in found for line in summary_lines(one)))
+        kinds = ("added", "removed", "changed", "unchanged")
+        return {"path": str(target)} | {kind: sum(one.counts()[kind] for one in found) for kind in kinds}
 
 
 class OnnxBenchmarkOperator(_RecordingOperator):
@@ -271,19 +267,21 @@ class OnnxBenchmarkOperator(_RecordingOperator):
 
     def perform(self, context: Context) -> dict[str, Any]:
         from benchtrail.exports import export
-        from benchtrail.onnx_bench.measuring import measure, summary
-        from benchtrail.onnx_bench.workload import Workload
-        from benchtrail.tuning.model import signature
         from benchtrail.tuning.results import refuse_model
+        from benchtrail.tuning_api import measure_onnx
 
-        sizes = as_list(self.batch_sizes) if isinstance(self.batch_sizes, str) else self.batch_sizes
-        workload = Workload.parse(
-            self.provider, sizes, as_list(self.dims), as_list(self.shapes), self.warmup, self.repeats, self.threads
+        refuse_model(target := self._target("measured.jsonl"))
+        records = measure_onnx(
+            self._input(self.model),
+            provider=self.provider,
+            batch_sizes=as_list(self.batch_sizes) if isinstance(self.batch_sizes, str) else self.batch_sizes,
+            dims=as_list(self.dims),
+            shapes=as_list(self.shapes),
+            warmup=self.warmup,
+            repeats=self.repeats,
+            threads=self.threads,
+            say=self.say,
+            warn=lambda text: self.log.warning("%s", text),
+            **self._recording(context, self.name or self.model),
         )
-        model, target, name = self._input(self.model), self._target("measured.jsonl"), self.name or self.model
-        refuse_model(target)
-        records = measure(model, workload, name, self._naming(), self._source(context, name))
-        self._keep(records, [signature(model), workload])
-        for record in records:
-            self.say(summary(record))
         return {"path": str(target), "records": export(records, "jsonl", target).records}

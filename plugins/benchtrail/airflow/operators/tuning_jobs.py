@@ -6,10 +6,8 @@ from typing import Any
 from airflow.sdk import Context
 
 from benchtrail.airflow.operators.base import BenchtrailOperator
-from benchtrail.airflow.operators.tuning import job_folder
+from benchtrail.airflow.operators.tuning import jobs_folder
 from benchtrail.airflow.settings import as_bool, location, setting
-from benchtrail.errors import BenchtrailError
-from benchtrail.files import AnyPath, publishing, safe_join
 
 
 class FindTuningJobsOperator(BenchtrailOperator):
@@ -47,23 +45,12 @@ class FindTuningJobsOperator(BenchtrailOperator):
 
     def perform(self, context: Context) -> list[dict[str, Any]]:
         from benchtrail.scratch import Scratch
-        from benchtrail.tuning.jobs import Survey
+        from benchtrail.tuning.jobs import Receipts, Survey
 
         root = location("scratch", self.scratch, self.scratch_conn_id)
-        if not safe_join(root, self.subfolder).exists():
-            raise BenchtrailError(f"cannot read {safe_join(root, self.subfolder)}: it does not exist")
         survey = Survey(Scratch(root, never_scan=[location(own) for own in ("store", "output") if setting(own)]))
-        found = survey.jobs_with_model() if self.with_model else survey.jobs_without_model()
-        jobs, due = [job for job in found if job.touches(self.subfolder or "")], []
-        for job in jobs:
-            product = job_folder(job.name, self.output_conn_id) / job.product
-            receipt, fingerprint = _receipt_of(product), job.fingerprint(root, self.settings)
-            if not as_bool(self.redo) and product.exists() and receipt.exists() and receipt.read_text() == fingerprint:
-                continue
-            receipt.unlink(missing_ok=True)  # A job that stops half-way has done neither the old work nor the new.
-            model = {"model": _address(root / job.model)} if job.model else {}
-            inputs = [_address(root / entry.path) for entry in job.inputs]
-            due.append({"name": job.name, "inputs": inputs, "receipt": [job.name, job.product, fingerprint], **model})
+        jobs = survey.jobs(self.with_model, self.subfolder)
+        due = Receipts(jobs_folder(self.output_conn_id)).start(jobs, root, self.settings, as_bool(self.redo))
         for note in survey.notes:
             self.log.warning("%s", note)
         files = len(survey.ort_files) + len(survey.tunableop_files)
@@ -83,14 +70,6 @@ class FinishTuningJobOperator(BenchtrailOperator):
         self.output_conn_id = output_conn_id
 
     def perform(self, context: Context) -> None:
-        name, product, fingerprint = self.receipt
-        with publishing(_receipt_of(job_folder(name, self.output_conn_id) / product)) as draft:
-            draft.write_text(fingerprint)
+        from benchtrail.tuning.jobs import Receipts
 
-
-def _receipt_of(product: AnyPath) -> AnyPath:
-    return product.with_name(f".{product.name}.done")
-
-
-def _address(path: AnyPath) -> str:
-    return str(path.absolute())
+        Receipts(jobs_folder(self.output_conn_id)).finish(*self.receipt)
