@@ -25,6 +25,7 @@ from benchtrail.store import Decision, Store
 
 if TYPE_CHECKING:
     import pandas
+    from sqlalchemy import Engine
 
     from benchtrail.analysis.best import Ranking
     from benchtrail.analysis.compare import Comparison
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from benchtrail.ingest.tally import Tally
     from benchtrail.store.history import History
     from benchtrail.store.verify import Verification
+    from benchtrail.warehouse.loading import Loaded
 
 Texts: TypeAlias = str | Iterable[str] | None  # a list, or text with one item a line or parted by commas
 Source: TypeAlias = "Location | Scratch"
@@ -82,7 +84,11 @@ class Benchmarks:
             yield from history.records(_selected(history, where))
 
     def to_pandas(self, where: Where = None) -> "pandas.DataFrame":
-        return self.store.to_pandas(where)
+        """Return one row a run, oldest first, with a typed column for each dimension, context key and metric."""
+        from benchtrail.store.frame import to_pandas
+
+        with self._history() as history:
+            return to_pandas(history, _selected(history, where))
 
     def export(self, target: "Location | BinaryIO", format: str = "jsonl", where: Where = None) -> "Written":
         """Write the selected runs to an open file, or to one that appears whole or not at all."""
@@ -92,6 +98,28 @@ class Benchmarks:
             written = export(history.records(selection := _selected(history, where)), format, target)
             is_empty = not (written.records or written.left_out or selection.is_everything)
             return written._replace(hint=history.why_empty(selection)) if is_empty else written
+
+    def load_warehouse(
+        self,
+        database: "str | Engine",
+        where: Where = None,
+        *,
+        schema: str | None = None,
+        prefix: str = "benchtrail_",
+        limits: Texts = None,
+        min_change: str = "1%",
+    ) -> "Loaded":
+        """Make tables of runs, metrics and incidents equal to a selection. `database` is SQLAlchemy's URL or engine."""
+        from benchtrail.warehouse.loading import load
+        from benchtrail.warehouse.tables import Tables
+
+        tables = Tables.named(prefix, schema)
+        with self._history() as history:
+            selection = _selected(history, where)
+            if not selection.is_everything and not any(history.rows("1", selection, "LIMIT 1")):
+                raise BenchtrailError(history.why_empty(selection))  # A mistyped value would empty the tables.
+            result = Benchmarks(self.store, history).check(selection, limits=limits, min_change=min_change)
+            return load(history, selection, result.incidents, database, tables)
 
     def check(self, where: Where = None, *, limits: Texts = None, min_change: str = "1%") -> "Check":
         """Say what got slower, failed or fell silent. The gate is red if the result has `incidents`."""

@@ -9,10 +9,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchtrail import Benchmarks
 from benchtrail.exports import FORMATS, export
 from benchtrail.exports.cells import text_cells
 from benchtrail.store import Selection
 from tests.support import make_record
+from tests.web.made_up import crash, id_of, night
 
 RUN = make_record(
     id="a1",
@@ -92,6 +94,23 @@ def test_pandas_has_a_column_for_every_key(store):
     assert list(frame.loc[0, names]) == ["=1+1", "complete", "mine", "many", "NVIDIA H100", 4.5]
     assert frame.loc[1, ["framework", "queue_p50_ms", "output_tokens_per_s"]].isna().all()
     assert store.to_pandas(Selection.parse("name=absent")).empty
+
+
+def test_pandas_is_ready_to_plot(store):
+    for concurrency, release, seed in ((128, "1.1", "007"), (2, "1.10", "8"), (16, "2", "9")):
+        dimensions = {"concurrency": concurrency, "tp": 4, "release": release, "seed": seed, "gpu_memory": 0.9}
+        store.add([night("sweep", 1, 1000, id=seed, dimensions={key: str(v) for key, v in dimensions.items()})])
+    store.add([night("chat", 0, 10), night("chat", 1, 10), crash("chat", 2)])
+    frame = Benchmarks(store).to_pandas("tp=4").sort_values("concurrency")
+    assert list(frame["concurrency"]) == [2, 16, 128] and frame["series_id"].nunique() == 3
+    assert list(frame.iloc[0][["gpu_memory", "release", "seed", "output_tokens_per_s_per_gpu"]]) == [
+        0.9,
+        "1.10",
+        "8",
+        250,
+    ]
+    assert not frame.isna().all().any()
+    assert list(store.to_pandas("name=chat")["series_id"]) == [id_of("chat")] * 3
 
 
 @pytest.mark.parametrize("format", FORMATS)

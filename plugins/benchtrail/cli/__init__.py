@@ -14,6 +14,7 @@ COMMANDS = {
     "parse": "reading",
     "ingest": "reading",
     "export": "history",
+    "warehouse": "history",
     "summary": "history",
     "report": "history",
     "verify": "history",

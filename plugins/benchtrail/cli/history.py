@@ -1,4 +1,4 @@
-"""`benchtrail export`, `summary`, `report` and `verify`."""
+"""`benchtrail export`, `warehouse`, `summary`, `report` and `verify`."""
 
 import sys
 from collections.abc import Sequence
@@ -26,6 +26,22 @@ def export(benchmarks: Benchmarks, where: Selection, format: str, output: str | 
     if format == "parquet" and not output and sys.stdout.isatty():
         raise BenchtrailError("Parquet is not for a terminal: give -o FILE")
     say(*benchmarks.export(output or sys.stdout.buffer, format, where).lines(output))
+
+
+@click.command()
+@click.argument("database", envvar="BENCHTRAIL_WAREHOUSE")
+@terminal.selection_options
+@click.option("--schema", help="An existing schema for the tables. Default: the database's own.")
+@click.option("--prefix", default="benchtrail_", show_default=True, help="What the names of the tables start with.")
+@click.option("--limit", "limits", multiple=True, help="For incidents, as in `check`. Repeatable.")
+@click.option("--min-change", default="1%", show_default=True, help="For incidents, as in `check`.")
+@terminal.json_option
+def warehouse(benchmarks: Benchmarks, as_json: bool, **options: Any) -> None:
+    """Make SQL tables equal to the history. DATABASE, or BENCHTRAIL_WAREHOUSE, is a SQLAlchemy URL."""
+    loaded = benchmarks.load_warehouse(**options)
+    if as_json:
+        print_json(loaded)
+    say(str(loaded))
 
 
 @click.command()

@@ -5,12 +5,13 @@ import msgspec
 from benchtrail.model.record import Record
 
 # Warehouses are loaded by these names and in this order: change neither.
-_SETTINGS = (
+SETTINGS = (
     *("name", "model", "backend", "dtype", "quantization", "tp", "pp", "dp", "ep", "gpus", "batch_size"),
     *("input_length", "output_length", "concurrency", "request_rate", "gpu", "version", "commit"),
 )
+NUMERIC_SETTINGS = SETTINGS[SETTINGS.index("tp") : SETTINGS.index("gpu")]
 OTHERS = ("other_dimensions", "other_context", "other_metrics")
-TEXTS = ("id", "time", "benchmark", "status", *_SETTINGS)
+TEXTS = ("id", "time", "benchmark", "status", *SETTINGS)
 FIGURES = (
     *("requests", "failed_requests", "duration_s", "input_tokens", "output_tokens"),
     *("input_tokens_mean", "output_tokens_mean", "concurrency_mean", "requests_per_s", "good_requests_per_s"),
@@ -26,13 +27,13 @@ FIGURES = (
 NOTES = ("error", "excluded", "path", "line", *OTHERS)
 COLUMNS = (*TEXTS, *FIGURES, *NOTES)
 
-_IS_SETTING, _IS_FIGURE = frozenset(_SETTINGS), frozenset(FIGURES)
+_IS_SETTING, _IS_FIGURE = frozenset(SETTINGS), frozenset(FIGURES)
 _encode = msgspec.json.Encoder().encode
 
 
 def texts_of(record: Record) -> tuple[str | None, ...]:
     """A setting comes from the dimensions, or else from the context."""
-    settings = map((record.context | record.dimensions).get, _SETTINGS)
+    settings = map((record.context | record.dimensions).get, SETTINGS)
     return record.id, _encode(record.time)[1:-1].decode(), record.benchmark, record.status, *settings
 
 

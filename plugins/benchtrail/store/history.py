@@ -143,6 +143,13 @@ class History:
             )
         return self._traced[until]
 
+    def owners(self) -> dict[str, StoredSeries]:
+        """Return, by id, the series of each unsuccessful run that belongs to just one. It may have printed less."""
+        if not any(self.rows("1", Selection(_NOT_COMPLETE, with_excluded=True), "LIMIT 1")):
+            return {}
+        owned = ((run, owners[0]) for run, owners in self.traced().owners.items() if len(owners) == 1)
+        return {run: self.series[series_id(owner.benchmark, owner.dimensions)] for run, owner in owned}
+
     def failures(self, selection: Selection, against: Selection | None = None) -> dict[str, Timeline]:
         """Return, by series id, timelines that hold only the selected failures and runs under way.
 

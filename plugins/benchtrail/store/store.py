@@ -104,7 +104,8 @@ class Store:
         """Return one row a run, oldest first, with a column for each dimension, context key and metric."""
         from benchtrail.store.frame import to_pandas
 
-        return to_pandas(self.records(selection))
+        with self.history() as history:
+            return to_pandas(history, history.checked(Selection.parse(selection)))
 
     def decisions(self, listing: Listing | None = None) -> list[Decision]:
         """Return the decisions in force, oldest first."""

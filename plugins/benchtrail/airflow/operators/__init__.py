@@ -16,6 +16,7 @@ from benchtrail.airflow.operators.tuning import (
     OnnxBenchmarkOperator,
 )
 from benchtrail.airflow.operators.tuning_jobs import FindTuningJobsOperator, FinishTuningJobOperator
+from benchtrail.airflow.operators.warehouse import LoadWarehouseOperator
 
 __all__ = [
     "BenchmarkReportOperator",
@@ -26,6 +27,7 @@ __all__ = [
     "FindTuningJobsOperator",
     "FinishTuningJobOperator",
     "IngestBenchmarksOperator",
+    "LoadWarehouseOperator",
     "MergeTalliesOperator",
     "MergeTuningResultsOperator",
     "OnnxBenchmarkOperator",

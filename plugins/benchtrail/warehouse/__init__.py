@@ -1,0 +1,1 @@
+"""Keeps tables in any SQL database equal to the history."""
