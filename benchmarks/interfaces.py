@@ -28,7 +28,7 @@ def seconds_of(job: Callable[[], object]) -> float:
 
 
 def compare(folder: Path, logs: int) -> None:
-    write_logs(scratch := folder / "scratch", logs, (20_000, 40_000))
+    write_logs(scratch := folder / "scratch", logs, None)
     store, output = Store(folder / "python"), folder / "output.file"
     in_python = {
         "ingest": lambda: ingest(Scratch(scratch), store),

@@ -61,7 +61,7 @@ def years_of_hourly_runs(folder: Path, files: int = 25_000) -> None:
         for hour in range(files):
             time = datetime(2024, 1, 1, tzinfo=UTC) + timedelta(hours=hour)
             lines = b"".join(to_line(make_record(time=time, dimensions={"name": f"c{n}"})) for n in range(4))
-            write(folder / "many" / "records" / f"{time:%Y%m%dT%H%M%S}-{checksum(lines)}.jsonl", lines)
+            write(folder / "many" / "records" / f"{time:%Y%m%dT%H%M%S}-{checksum([lines])}.jsonl", lines)
             whole.write(lines)
     export = {name: [BENCHTRAIL, "export", "--store", folder / name, "--where", "name=c1"] for name in ("one", "many")}
     show("first export, which builds the snapshot", cost_of(export["many"]), cost_of(export["one"]))

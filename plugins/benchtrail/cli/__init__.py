@@ -1,5 +1,6 @@
 """The `benchtrail` command. Exit 1 is a verdict and nothing else: a refusal or a crash exits 2."""
 
+import gc
 import os
 import signal
 import sys
@@ -78,4 +79,5 @@ def run(group: click.Group, name: str) -> None:
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # Imports and records make many objects, and hardly a cycle.
     run(_Commands(help="A trustworthy history of inference benchmarks."), "benchtrail")

@@ -93,6 +93,8 @@ def _read_report(spot: Spot) -> Run | None:
     prefix = spot.prefix
     if spot.marker == _BACKEND:
         prefix = prefix.rstrip("ABCDEFGHIJKLMNOPQRSTUVWXYZ_")
+        if spot.rest.rstrip() != " BACKEND":  # as in `WAITING ON BACKEND...`
+            return None
     rows: dict[str, str] = {}  # by label, as printed
     metrics: dict[str, float] = {}
     settings: dict[str, str] = {}
