@@ -13,7 +13,7 @@ from benchtrail.gate.reported import claim_new
 from benchtrail.gate.verdicts import Rules
 from benchtrail.model.record import Source
 from benchtrail.store import Selection
-from benchtrail.store.columns import read_series
+from benchtrail.store.columns import SelectedSeries
 from tests.support import make_record
 
 SLOWER = [100] * 12 + [90] * 6
@@ -51,7 +51,8 @@ def test_series_come_whole_and_in_order(store):
         for number in reversed(range(1500))
     )
     with store.history() as history:
-        loaded = {int(one.timeline.dimensions["name"]): one for one in read_series(history, Selection(), Rules().uses)}
+        selected = SelectedSeries(history, Selection())
+        loaded = {int(one.timeline.dimensions["name"]): one for one in selected.read(selected.members, Rules().uses)}
     for name in range(3):
         assert {k: v.tolist() for k, v in loaded[name].metrics.items()} == {"ttft_p50_ms": [*range(name, 1500, 3)]}
         assert loaded[name].timeline.newest[1:] == ("odd\nnamé.log", 1497 + name)

@@ -1,19 +1,28 @@
 import shutil
 import threading
-from datetime import timedelta
 
 import pytest
 
+from benchtrail import Benchmarks
+from benchtrail.gate import check as gate
 from benchtrail.store import Selection, Store
 from benchtrail.web import cache
 from tests.support import write
-from tests.web.made_up import id_of, night, nights, text_of
+from tests.web.made_up import crash, id_of, night, nights, text_of
 
 EVERYTHING = Selection()
 
 
-def checked(store, **options):
-    return cache.index_of(store, EVERYTHING, **options).catalog.checked
+def judged_anew(store, monkeypatch):
+    """Build an index, check it against the gate, and return the names of the series that had to be read."""
+    names, judge = [], gate.judge
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            gate, "judge", lambda one, *rest: names.append(one.timeline.dimensions["name"]) or judge(one, *rest)
+        )
+        index = cache.index_of(store, EVERYTHING)
+    assert index.catalog.check == gate.check(store)
+    return sorted(names)
 
 
 def finish_builds():
@@ -22,22 +31,29 @@ def finish_builds():
             thread.join()
 
 
-def test_an_index_is_shared_until_the_store_changes_or_it_expires(store):
+def test_an_index_reads_again_only_the_series_that_have_changed(store, monkeypatch):
     store.add(nights())
-    first = checked(store)
-    assert checked(store) == first
-    assert (second := checked(store, life=timedelta(0))) > first
-    store.add([night("new", 0, 100)])
-    assert checked(store) > second
-    assert len(list((store.path / "index").rglob("*.*"))) == 1
+    benchmarks, why = Benchmarks(store), {"reason": "a test", "user": "tester"}
+    assert [judged_anew(store, monkeypatch) for _ in range(2)] == [["chat", "steady"], []]
+    for change, names in (
+        (lambda: store.add([night("new", 19, 100)]), ["new"]),
+        (lambda: store.add([crash("steady", 19.5)]), ["steady"]),
+        (lambda: benchmarks.accept(where="name=chat", **why), ["chat"]),
+        (lambda: benchmarks.exclude([night("chat", 3, 1).id], **why), ["chat"]),
+        (lambda: benchmarks.relabel(where="name=new", labels="driver=570", **why), ["new"]),
+        (lambda: benchmarks.undo([store.decisions()[0].id], **why), ["chat"]),
+    ):
+        change()
+        assert judged_anew(store, monkeypatch) == names
+    assert len(list((store.path / "index").rglob("*.json"))) == 1
 
 
-def test_a_damaged_index_is_built_again(store):
+def test_a_damaged_index_is_built_again(store, monkeypatch):
     store.add(nights())
-    first = checked(store)
+    judged_anew(store, monkeypatch)
     (file,) = (store.path / "index").rglob("*.json")
     file.write_bytes(file.read_bytes().replace(b"regressed", b"improved"))
-    assert checked(store) > first
+    assert judged_anew(store, monkeypatch) == ["chat", "steady"]
 
 
 def test_page_works_where_it_cannot_write_an_index(page, store):
@@ -45,11 +61,11 @@ def test_page_works_where_it_cannot_write_an_index(page, store):
     assert "1 open incident" in text_of(page.get("/"))
 
 
-def test_page_works_on_object_storage(serve, tmp_path):
+def test_page_works_on_object_storage(serve, tmp_path, monkeypatch):
     store = Store(f"memory://{tmp_path.name}/store")
     store.add(nights())
     assert "Regression since 2026-06-15" in text_of(serve(store).get("/series", params={"id": id_of("chat")}))
-    assert checked(store) == checked(store)
+    assert judged_anew(store, monkeypatch) == []
 
 
 def test_older_figures_are_marked_while_a_new_index_is_built(serve, store, monkeypatch):

@@ -2,14 +2,15 @@
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from itertools import islice
 from typing import Literal
 
 from benchtrail.analysis.groups import RunGroup
 from benchtrail.model.workloads import Measured, mismatches, plain, spell
 
 Cause = Literal["no partner", "ambiguous", "failed", "no complete run", "no common metric"]
-_MOST_NAMESAKES = 50
+_MOST_RIVALS = 24
 
 
 class Pairing:
@@ -20,22 +21,16 @@ class Pairing:
     ) -> None:
         self._tolerance = tolerance
         self.workloads = {group: group.workload(keys) for group in (*baseline, *candidate)}
-        self._others: dict[RunGroup, list[RunGroup]] = {}  # those of the same model, on the other side, by input length
-        self._twins: dict[RunGroup, list[RunGroup]] = {}  # those of the same series
-        self._namesakes: dict[RunGroup, list[RunGroup]] = {}
-        for side, other_side in ((baseline, candidate), (candidate, baseline)):
-            by_model, by_series, by_name = defaultdict(list), defaultdict(list), defaultdict(list)
-            for other in sorted(other_side, key=self._input_length):
-                by_model[self.workloads[other].get("model")].append(other)
-                by_series[frozenset(other.settings.items())].append(other)
-                by_name[other.benchmark, other.settings.get("name")].append(other)
-            for group in side:
-                self._namesakes[group] = by_name[group.benchmark, group.settings.get("name")]
-                self._others[group] = by_model[self.workloads[group].get("model")]
-                self._twins[group] = by_series[frozenset(group.settings.items())]
         # What tells the two selections apart says nothing of which runs belong together.
-        shared = _settings_in(baseline) & _settings_in(candidate)
-        self.common_keys = {key for key, _ in shared}
+        self.common_keys = {key for key, _ in _settings_in(baseline) & _settings_in(candidate)}
+        # For each group, those of the other side that share something with it, by input length.
+        self._others = self._sharing(baseline, candidate, lambda group: self.workloads[group].get("model"))
+        self._twins = self._sharing(baseline, candidate, lambda group: frozenset(group.settings.items()))
+        self._namesakes = self._sharing(
+            baseline, candidate, lambda group: (group.benchmark, group.settings.get("name"))
+        )
+        self._same_file = self._sharing(baseline, candidate, _leaf)
+        self._same_settings = self._sharing(baseline, candidate, lambda group: frozenset(self._common_settings(group)))
         self._matches = {group: self._find_matches(group) for group in self.workloads}
         closest = {group: self._closest(group) for group in self.workloads}
         self.partners = {one: other for one, other in closest.items() if other and closest[other] is one}
@@ -51,7 +46,8 @@ class Pairing:
             keys = {key for rival in rivals[:20] for key in differences(rival, rivals[0])}
             titles = "; ".join(rival.title for rival in rivals[:3]) + ("; ..." if len(rivals) > 3 else "")
             remedy = f"select on {' or '.join(sorted(keys))}, or pair --on it" if keys else "lower the --tolerance"
-            return "ambiguous", f"{len(rivals)} series of one side fit equally ({titles}): {remedy}"
+            count = len(rivals) if len(rivals) < _MOST_RIVALS else "many"
+            return "ambiguous", f"{count} series of one side fit equally ({titles}): {remedy}"
         if matches := self._matches[group]:
             keys = {key for match in matches[:20] for key in differences(group, match)}
             return "no partner", f"the other side ran this workload only with another {', '.join(sorted(keys))}"
@@ -60,7 +56,10 @@ class Pairing:
             model = mine.get("model")
             fact = f"the other side has no complete run of {model}" if model else "its runs name no model"
             return "no partner", f"{fact} (--ignore model pairs across models)"
-        nearest = min(self._twins[group] or self._near(group), key=lambda other: len(self._gaps(group, other)))
+        nearest = min(
+            self._twins[group] or self._near(group, self._others[group]),
+            key=lambda other: len(self._gaps(group, other)),
+        )
         theirs = self.workloads[nearest]
         gaps = [f"{key} ({spell(mine[key])} here, {spell(theirs[key])} there)" for key in self._gaps(group, nearest)]
         if not gaps:
@@ -81,22 +80,37 @@ class Pairing:
         others = self._twins[group] or self._namesakes[group]
         free = [
             other
-            for other in (others if len(others) <= _MOST_NAMESAKES else ())
+            for other in (others if len(others) <= _MOST_RIVALS else ())
             if not self._matches[other]
             and len(self.moved(group, other)) == len(self._gaps(group, other))
             and all(group.settings.get(key) == other.settings.get(key) for key in self.moved(group, other))
         ]
         return free[0] if len(free) == 1 else None
 
+    def _sharing(
+        self, baseline: Sequence[RunGroup], candidate: Sequence[RunGroup], trait: Callable[[RunGroup], Hashable]
+    ) -> dict[RunGroup, list[RunGroup]]:
+        found: dict[RunGroup, list[RunGroup]] = {}
+        for side, other_side in ((baseline, candidate), (candidate, baseline)):
+            having = defaultdict(list)
+            for other in sorted(other_side, key=self._input_length):
+                having[trait(other)].append(other)
+            found |= {group: having[trait(group)] for group in side}
+        return found
+
+    def _common_settings(self, group: RunGroup) -> list[tuple[str, str]]:
+        return [(key, text) for key, text in group.settings.items() if key in self.common_keys and key != "name"]
+
     def _input_length(self, group: RunGroup) -> float:
         length = self.workloads[group].get("input_length")
         return length if isinstance(length, float) else 0
 
-    def _near(self, group: RunGroup) -> list[RunGroup]:
-        """Return the others with about this input length, and the next one each way."""
-        others, length, factor = self._others[group], self._input_length(group), 1.001 + self._tolerance
+    def _near(self, group: RunGroup, others: list[RunGroup]) -> Iterator[RunGroup]:
+        """Yield the others with about this input length, and the next one each way."""
+        length, factor = self._input_length(group), 1.001 + self._tolerance
         first = bisect_left(others, length / factor, key=self._input_length)
-        return others[max(0, first - 1) : bisect_right(others, length * factor, key=self._input_length) + 1]
+        end = bisect_right(others, length * factor, key=self._input_length)
+        return map(others.__getitem__, range(max(0, first - 1), min(end + 1, len(others))))
 
     def _gaps(self, one: RunGroup, other: RunGroup) -> list[str]:
         return mismatches(self.workloads[one], self.workloads[other], self._tolerance)
@@ -104,13 +118,16 @@ class Pairing:
     def _find_matches(self, group: RunGroup) -> list[RunGroup]:
         if same_series := [twin for twin in self._twins[group] if not self._gaps(group, twin)]:
             return same_series
-        matches = [other for other in self._near(group) if not self._gaps(group, other)]
+        # Among thousands under one workload, the closest shares its name, file name or settings, or there is none.
+        pools = (self._namesakes, self._same_file, self._same_settings, self._others)
+        fitting = ((one for one in self._near(group, pool[group]) if not self._gaps(group, one)) for pool in pools)
+        matches = list(dict.fromkeys(one for own in fitting for one in islice(own, _MOST_RIVALS)))
         # Runs that state nothing of their workload have no more in common than their names.
         anonymous = self.workloads[group] and not plain(self.workloads[group])
         return [match for match in matches if _leaf(match) == _leaf(group)] if anonymous else matches
 
     def _closest(self, group: RunGroup) -> RunGroup | None:
-        settings = [(key, text) for key, text in group.settings.items() if key in self.common_keys and key != "name"]
+        settings = self._common_settings(group)
         by_distance = defaultdict(list)
         for match in self._matches[group]:
             conflict = any(match.settings.get(key, text) != text for key, text in settings)

@@ -1,7 +1,8 @@
 """Checks the series of a store."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from copy import deepcopy
 from datetime import datetime, timedelta
 
 import msgspec
@@ -13,12 +14,12 @@ from benchtrail.gate.levels import spikes_in
 from benchtrail.gate.verdicts import STALE_AFTER_RUNS, Accepted, Rules, confirm, judge, listed
 from benchtrail.model.columns import Series
 from benchtrail.model.metrics import headlines, worse_sign
-from benchtrail.model.record import TUNING_MERGE
+from benchtrail.model.record import TUNING_MERGE, make_id
 from benchtrail.model.selection import EVERYTHING, Condition, Selection, Where
 from benchtrail.model.series import series_id
-from benchtrail.model.text import natural
+from benchtrail.model.text import HOUR, natural
 from benchtrail.store import Store
-from benchtrail.store.columns import read_series
+from benchtrail.store.columns import SelectedSeries
 from benchtrail.store.history import History
 
 _LIVE_WITHIN = timedelta(days=2)
@@ -33,7 +34,8 @@ def check(store: Store, selection: Where = None, rules: Rules = _DEFAULTS) -> Ch
 def check_history(history: History, selection: Selection = EVERYTHING, rules: Rules = _DEFAULTS) -> Check:
     """Judge every selected series. Refuse a selection or a limit that meets nothing: such a gate could not fail."""
     measured = set[str]()
-    result = judge_all(history, selection, rules, lambda series, _: measured.update(series.metrics))
+    gate = Gate(history, selection, rules)
+    result = gate.conclude(gate.judge_each(lambda series, _: measured.update(series.metrics)))
     if not result.series:
         raise BenchtrailError(f"there is nothing to check: {history.why_empty(selection)}")
     for limit in rules.limits:
@@ -42,30 +44,63 @@ def check_history(history: History, selection: Selection = EVERYTHING, rules: Ru
     return result
 
 
-def judge_all(
-    history: History, selection: Selection, rules: Rules, observe: Callable[[Series, SeriesVerdict], object]
-) -> Check:
-    """`observe` sees the runs of each series, of which one at a time is in memory."""
-    clocks, accepted = _staleness_clocks(history, selection.until), _acceptances(history)
-    fleet, verdicts = Fleet(history.traced(selection.until).timelines), []
-    gated = msgspec.structs.replace(selection, where=(*selection.where, Condition("benchmark", TUNING_MERGE, "!=")))
-    for series in read_series(history, gated, rules.uses):
-        own, *earlier = (
-            series_id(one.timeline.benchmark, one.timeline.dimensions) for one in (series, *series.predecessors)
-        )
-        accepted[own] += (made for id_ in earlier for made in accepted[id_])
-        for one in (series, *series.predecessors):
-            now = clocks[one.timeline.benchmark]
-            verdicts.append(judge(one, rules, now, accepted[own]) if one is series else listed(one, "retired", own))
-            observe(one, verdicts[-1])
-        for metric in headlines(series.metrics).values():
-            spikes, runs = spikes_in(series.metrics[metric], worse_sign(metric))
-            fleet.spikes[metric] += spikes
-            fleet.runs[metric] += runs
-    for verdict, event in list(vouched_for(verdicts, fleet)):
-        confirm(verdict, event, accepted[verdict.id])
-    verdicts.sort(key=lambda series: (VERDICTS.index(series.verdict), natural(series.title)))
-    return Check(series=verdicts, incidents=incidents_of(verdicts, fleet))
+class Judged(msgspec.Struct):
+    """One series by itself, before any other has vouched for it."""
+
+    state: str  # a hash of all that the verdict rests on
+    verdicts: list[SeriesVerdict]  # its own, and those of its predecessors
+    spikes: dict[str, tuple[int, int]]  # by metric: among its recent runs, and their number
+
+
+class Gate:
+    def __init__(self, history: History, selection: Selection = EVERYTHING, rules: Rules = _DEFAULTS) -> None:
+        gated = (*selection.where, Condition("benchmark", TUNING_MERGE, "!="))
+        self._selected = SelectedSeries(history, msgspec.structs.replace(selection, where=gated))
+        self._timelines, self._rules = history.traced(selection.until).timelines, rules
+        self._clocks, accepted = _staleness_clocks(history, selection.until), _acceptances(history)
+        self._accepted = {
+            id_: [made for one in ids for made in accepted[one]] for id_, ids in self._selected.members.items()
+        }
+
+    def judge_each(
+        self, observe: Callable[[Series, SeriesVerdict], object], known: Mapping[str, Judged] | None = None
+    ) -> dict[str, Judged]:
+        """Judge each series, unless `known` has it as it still is. `observe` sees the runs of those that are judged."""
+        states = {id_: self._state(id_) for id_ in self._selected.members}
+        judged = {id_: one for id_, one in (known or {}).items() if states.get(id_) == one.state}
+        for series in self._selected.read([id_ for id_ in states if id_ not in judged], self._rules.uses):
+            id_ = series_id(series.timeline.benchmark, series.timeline.dimensions)
+            verdicts = [judge(series, self._rules, self._clocks[series.timeline.benchmark], self._accepted[id_])]
+            verdicts += (listed(earlier, "retired", id_) for earlier in series.predecessors)
+            for one, verdict in zip((series, *series.predecessors), verdicts, strict=True):
+                observe(one, verdict)
+            spikes = {
+                name: spikes_in(series.metrics[name], worse_sign(name)) for name in headlines(series.metrics).values()
+            }
+            judged[id_] = Judged(states[id_], verdicts, spikes)
+        return judged
+
+    def conclude(self, judged: Mapping[str, Judged]) -> Check:
+        """Let series vouch for each other, and gather their findings into incidents."""
+        fleet, verdicts = Fleet(self._timelines), list[SeriesVerdict]()
+        for one in judged.values():
+            verdicts += (
+                deepcopy(own) if any(f.kind == "suspect" for f in own.findings) else own for own in one.verdicts
+            )
+            fleet.spikes.update({metric: spikes for metric, (spikes, _) in one.spikes.items()})
+            fleet.runs.update({metric: runs for metric, (_, runs) in one.spikes.items()})
+        for verdict, event in list(vouched_for(verdicts, fleet)):
+            confirm(verdict, event, self._accepted[verdict.id])
+        verdicts.sort(key=lambda series: (VERDICTS.index(series.verdict), natural(series.title)))
+        return Check(series=verdicts, incidents=incidents_of(verdicts, fleet))
+
+    def _state(self, id_: str) -> str:
+        """A series goes stale by the clock alone, so the length of a silence counts once it could matter."""
+        timeline = self._timelines[id_]
+        silence = self._clocks[timeline.benchmark].timestamp() - timeline.newest[0]
+        is_late = bool(timeline.times) and silence > (timeline.schedule.usual if timeline.schedule else 0)
+        facts = self._selected.state(id_), self._accepted[id_], silence // HOUR if is_late else None
+        return make_id(msgspec.json.encode(facts))[:16]
 
 
 def _acceptances(history: History) -> dict[str, list[Accepted]]:

@@ -115,7 +115,7 @@ def incidents_of(verdicts: Sequence[SeriesVerdict], fleet: Fleet) -> list[Incide
                 Member(one.series, finding, one.event)
                 for one in group.members
                 for finding in one.series.findings
-                if finding.name == name and not one.event.accepted and any(one.event is own for own in finding.events)
+                if finding.name == name and not one.event.accepted and one.event in finding.events
             ]
             if members:
                 id_ = make_id(repr((name, key, numbers[key])).encode())[:12]

@@ -105,7 +105,7 @@ def confirm(series: SeriesVerdict, event: Event, accepted: Sequence[Accepted]) -
     """Make a regression of a suspect fall, which other series have vouched for."""
     findings = {finding.name: finding for finding in series.findings}
     suspects = findings.get("suspect", Finding(kind="suspect", events=[])).events
-    if not any(event is own for own in suspects):
+    if event not in suspects:
         return
     suspects.remove(event)
     event.text = sentence(event, f"{shifts_text(event.shifts)}, as in other series")

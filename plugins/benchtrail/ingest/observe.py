@@ -129,14 +129,16 @@ class Observer:
             mark_sweep_points(runs)
         path = printable(entry.path)
         facts, found = self._naming.facts(path), []
-        for place, run in enumerate(runs):
+        is_crash, runs[:] = not reading.runs, runs[::-1]
+        for place in range(len(runs)):
+            run = runs.pop()  # A file may have a hundred thousand, and each is far smaller once it is encoded.
             observation = self._observation(run, place, path, facts, *self._time(run, facts, entry.mtime, now))
             if reading.digest and (run.unfinished or not run.full):
                 start = run.first_line if run.form == "console" else run.first_line or -place - 1
                 text = make_id(run.text)[:12]
                 observation.extent = Extent(start, reading.bytes_read, reading.digest, entry.mtime, self._root, text)
             found.append(Found.of(observation, observation.extent.first_line if observation.extent else run.first_line))
-        return FileResult(state, found) if reading.runs else FileResult(state, crash=found[0])
+        return FileResult(state, crash=found[0]) if is_crash else FileResult(state, found)
 
     def _observation(
         self, run: Run, place: int, path: str, facts: PathFacts, time: datetime, dated_by: DatedBy

@@ -31,13 +31,25 @@ WITH candidates AS (
         WHERE fingerprint IN (SELECT fingerprint FROM observations WHERE form <> 'console')
         GROUP BY fingerprint HAVING min(form) <> max(form)
     )
+), namesakes AS (
+    SELECT twin.id, twin.rank, twin.time, twin.folder, shown AS other, false AS named_apart
+    FROM candidates AS twin JOIN candidates AS shown USING (benchmark, fingerprint, stem)
+    WHERE shown.rank < twin.rank AND coalesce(abs(epoch(twin.time) - epoch(shown.time)), 0) < 36 * 3600
+), uncrowded AS (
+    -- Among so many equal figures in one folder, only a name can tell which goes with which.
+    FROM candidates QUALIFY count(*) OVER (PARTITION BY benchmark, fingerprint, folder, rank) <= 100
+), neighbours AS (
+    SELECT twin.id, twin.rank, twin.time, twin.folder, shown AS other, true AS named_apart
+    FROM (SELECT *, unnest([folder, parent]) AS place FROM uncrowded ANTI JOIN namesakes USING (id)) AS twin
+    JOIN uncrowded AS shown USING (benchmark, fingerprint) WHERE twin.place = shown.folder
+    UNION
+    SELECT twin.id, twin.rank, twin.time, twin.folder, shown AS other, true AS named_apart
+    FROM (FROM uncrowded ANTI JOIN namesakes USING (id)) AS twin
+    JOIN uncrowded AS shown USING (benchmark, fingerprint) WHERE twin.folder = shown.parent
 ), pairs AS (
-    SELECT twin.id, twin.rank, shown.id AS shown, twin.stem <> shown.stem AS named_apart
-    FROM candidates AS twin
-    JOIN candidates AS shown USING (benchmark, fingerprint)
-    WHERE shown.rank < twin.rank AND (twin.folder IN (shown.folder, shown.parent) OR twin.parent = shown.folder)
-        AND coalesce(abs(epoch(twin.time) - epoch(shown.time)), 0) < 36 * 3600
-    QUALIFY rank() OVER (PARTITION BY twin.id ORDER BY named_apart, shown.rank, twin.folder <> shown.folder) = 1
+    SELECT id, rank, other.id AS shown, named_apart FROM (FROM namesakes UNION ALL FROM neighbours)
+    WHERE other.rank < rank AND coalesce(abs(epoch(time) - epoch(other.time)), 0) < 36 * 3600
+    QUALIFY rank() OVER (PARTITION BY id ORDER BY other.rank, folder <> other.folder) = 1
 ), closest AS (
     SELECT * FROM pairs QUALIFY rank() OVER (PARTITION BY shown, rank ORDER BY named_apart) = 1
 )

@@ -256,6 +256,10 @@ class History:
                 parameters.append(moment.astimezone(UTC).replace(tzinfo=None))
         return " AND ".join(clauses), parameters
 
+    def stored_under(self, ids: Iterable[str]) -> str:
+        """Return a condition that spares a query the parts of the snapshot in which these series have no run."""
+        return f"key IN {_listed(key for id_ in ids for key in self.series[id_].keys)}"
+
     def _among(self, conditions: Sequence[Condition], until: datetime | None) -> str:
         """The runs of a series are its complete ones, and the others that count toward it."""
         named = {one.value: self.series[one.value] for one in conditions if one.value in self.series}
@@ -264,10 +268,12 @@ class History:
             return f"series NOT IN {numbers}"
         traced = self.traced(until)
         timelines = {traced.timelines.get(id_) for id_ in named}
-        owned = [run for run, owners in traced.owners.items() if not timelines.isdisjoint(owners)]
-        holders = [*named.values(), *map(traced.stored_in.__getitem__, owned)]
+        lists = {id(owners): owners for owners in traced.owners.values()}  # The crashes of a night share one.
+        touched = {address for address, owners in lists.items() if not timelines.isdisjoint(owners)}
+        owned = [run for run, owners in traced.owners.items() if id(owners) in touched]
+        holders = {*named, *(traced.stored_in[run].id for run in owned)}
         return (
-            f"key IN {_listed(key for series in holders for key in series.keys)} AND if(status = 'complete',"
+            f"{self.stored_under(holders)} AND if(status = 'complete',"
             f" series IN {numbers}, id IN {values('id VARCHAR', ([run] for run in owned))})"
         )
 

@@ -1,4 +1,4 @@
-"""Keeps the page's index up to date. Its catalog is shared through the store's folder `index`, which is derived."""
+"""Keeps the page's index up to date. Its verdicts are shared through the store's folder `index`, which is derived."""
 
 import math
 import threading
@@ -6,37 +6,39 @@ import time
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from importlib import metadata
 
 import msgspec
 
 from benchtrail.store import Selection, Store
 from benchtrail.store.folder import Folder
-from benchtrail.web.index import Catalog, Index
+from benchtrail.web.index import Index, Saved
 
-# Series go stale by the clock alone, so verdicts expire even if the store stays as it is.
-# A report is stricter than the page, so that an hourly report keeps the page's index from ever expiring.
-PAGE_LIFE, REPORT_LIFE = timedelta(minutes=90), timedelta(minutes=20)
+_LIFE = timedelta(
+    minutes=30
+)  # Series go stale by the clock alone, so an index expires even if the store stays as it is.
 _RETRY_SECONDS = 15
 
 
-def index_of(store: Store, selection: Selection, life: timedelta = REPORT_LIFE) -> Index:
-    """Return a current index. The catalog of the whole store is shared, and that of a selection is the caller's own."""
-    history, shared = store.history(), Folder(store.path / "index" / "v2", ".json")
+def index_of(store: Store, selection: Selection) -> Index:
+    """Return a current index. The verdicts on the whole store are shared, and those on a selection the caller's own."""
+    # Another release may judge by other rules.
+    history, shared = store.history(), Folder(store.path / "index" / f"v2-{metadata.version('benchtrail')}", ".json")
     if not selection.is_everything:
         return Index(history, history.checked(selection))
+    known = None
     with suppress(OSError):
-        for catalog in shared.read_derived(shared.names()[-1:], Catalog).values():
-            if _is_current(catalog, history.version, life):
-                return Index(history, catalog=catalog)
-    index = Index(history)
-    with suppress(OSError):  # Without write access or room, each process builds its own.
-        name = shared.publish(msgspec.json.encode(index.catalog))
-        shared.remove(older for older in shared.names() if older < name)
+        known = next(iter(shared.read_derived(shared.names()[-1:], Saved).values()), None)
+    index = Index(history, known=known)
+    if index.catalog.saved != known:
+        with suppress(OSError):  # Without write access or room, each process builds its own.
+            name = shared.publish(msgspec.json.encode(index.catalog.saved))
+            shared.remove(older for older in shared.names() if older < name)
     return index
 
 
-def _is_current(catalog: Catalog, version: str, life: timedelta) -> bool:
-    return catalog.version == version and abs(datetime.now(UTC) - catalog.checked) < life
+def _is_current(index: Index, version: str) -> bool:
+    return index.catalog.version == version and abs(datetime.now(UTC) - index.catalog.checked) < _LIFE
 
 
 class _Build:
@@ -48,7 +50,7 @@ class _Build:
 
     def _work(self, store: Store) -> None:
         try:
-            self.outcome.set_result(index_of(store, Selection(), PAGE_LIFE))
+            self.outcome.set_result(index_of(store, Selection()))
         except Exception as error:
             self._failed = time.monotonic()
             self.outcome.set_exception(error)
@@ -76,7 +78,7 @@ class IndexCache:
                     if not last.outcome.exception() or last.has_just_failed(version):
                         self._index = last.outcome.result()
                     self._build = None
-                if self._index and _is_current(self._index.catalog, version, PAGE_LIFE):
+                if self._index and _is_current(self._index, version):
                     return self._index, True
                 under_way = self._build = self._build or _Build(store, version)
             if is_last or wait([under_way.outcome], under_way.began + self._patience - time.monotonic()).not_done:

@@ -3,14 +3,13 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from datetime import datetime
+from functools import cached_property
 
 from msgspec import Struct
 
 from benchtrail.api import Benchmarks
-from benchtrail.gate.check import judge_all
-from benchtrail.gate.findings import Check, SeriesVerdict
-from benchtrail.gate.verdicts import Rules
+from benchtrail.gate.check import Gate, Judged
+from benchtrail.gate.findings import SeriesVerdict
 from benchtrail.model.columns import Series
 from benchtrail.model.metrics import headlines
 from benchtrail.model.selection import EVERYTHING, Selection
@@ -32,24 +31,47 @@ class Entry(Glance):
     verdict: SeriesVerdict
 
 
-class Catalog(Struct, kw_only=True):
-    """All that takes a pass over the whole history to learn."""
+class Saved(Struct):
+    """What takes a pass over every run to learn. The next index reads only the series that have changed since."""
 
-    version: str  # of the store
-    checked: datetime
-    check: Check
-    glances: dict[str, Glance]  # by series id
-    statuses: dict[str, int]  # runs that are not excluded
-    versions: dict[str, list[str]]  # of each model, newest first
+    judged: dict[str, Judged] = {}  # by series id
+    glances: dict[str, Glance] = {}
+
+
+class Catalog:
+    """What is known of all the series in a scope."""
+
+    def __init__(self, history: History, scope: Selection, known: Saved) -> None:
+        self._history, self._scope = history, scope
+        self.version, self.checked = history.version, history.opened
+        gate, glances = Gate(history, scope), dict(known.glances)
+        judged = gate.judge_each(lambda series, verdict: glances.update({verdict.id: _glance(series)}), known.judged)
+        self.check = gate.conclude(judged)
+        self.saved = Saved(judged, {one.id: glances[one.id] for one in self.check.series})
+        # The selected runs, with the failures that count toward their series.
+        self.runs = scope if scope.is_everything else scope.having("series", *self.saved.glances or ["none"])
+
+    @cached_property
+    def statuses(self) -> Counter[str]:
+        """Of the runs that are not excluded."""
+        return Counter(dict(self._history.rows("status, count(*)", self.runs, "GROUP BY status")))
+
+    @cached_property
+    def versions(self) -> dict[str, list[str]]:
+        """Of each model, newest first."""
+        versions: dict[str, dict[str, None]] = defaultdict(dict)
+        for series, version in self._history.stated("version", self._scope.having("status", "complete")):
+            versions[model_name(series.dimensions.get("model", ""))][version] = None
+        return {model: list(own) for model, own in versions.items()}
 
 
 class Index:
     """Threads may share it."""
 
-    def __init__(self, history: History, scope: Selection = EVERYTHING, catalog: Catalog | None = None) -> None:
+    def __init__(self, history: History, scope: Selection = EVERYTHING, known: Saved | None = None) -> None:
         self.history, self.scope, self.benchmarks = history, scope, Benchmarks(history.store, history)
-        self.catalog = catalog or _catalog(history, scope)
-        glances = self.catalog.glances
+        self.catalog = Catalog(history, scope, known or Saved())
+        self.runs, glances = self.catalog.runs, self.catalog.saved.glances
         self.entries = {
             one.id: Entry(glances[one.id].latest, glances[one.id].trend, one) for one in self.catalog.check.series
         }
@@ -66,33 +88,10 @@ class Index:
         """Select the runs of these series, with the failures that count toward them."""
         return self.scope.having("series", *ids or ["none"])
 
-    @property
-    def runs(self) -> Selection:
-        return self.scope if self.scope.is_everything else self.runs_of(list(self.entries))
 
-
-def _catalog(history: History, scope: Selection) -> Catalog:
-    glances = {}
-
-    def glance(series: Series, verdict: SeriesVerdict) -> None:
-        newest = {name: float(values[-1]) for name, values in series.metrics.items() if not math.isnan(values[-1])}
-        latest = {family: (name, newest[name]) for family, name in headlines(newest).items()}
-        values = series.metrics[next(iter(latest.values()))[0]][-_TREND_RUNS:].tolist() if latest else []
-        points = zip(series.timeline.times[-_TREND_RUNS:], values, strict=False)
-        glances[verdict.id] = Glance(latest, [(time, None if math.isnan(value) else value) for time, value in points])
-
-    check, statuses = judge_all(history, scope, Rules(), glance), Counter[str]()
-    runs = scope if scope.is_everything else scope.having("series", *glances or ["none"])
-    for _, status, count, _ in history.counts(runs):
-        statuses[status] += count
-    versions: dict[str, dict[str, None]] = defaultdict(dict)
-    for series, version in history.stated("version", scope.having("status", "complete")):
-        versions[model_name(series.dimensions.get("model", ""))][version] = None
-    return Catalog(
-        version=history.version,
-        checked=history.opened,
-        check=check,
-        glances=glances,
-        statuses=dict(statuses),
-        versions={model: list(own) for model, own in versions.items()},
-    )
+def _glance(series: Series) -> Glance:
+    newest = {name: float(values[-1]) for name, values in series.metrics.items() if not math.isnan(values[-1])}
+    latest = {family: (name, newest[name]) for family, name in headlines(newest).items()}
+    values = series.metrics[next(iter(latest.values()))[0]][-_TREND_RUNS:].tolist() if latest else []
+    points = zip(series.timeline.times[-_TREND_RUNS:], values, strict=False)
+    return Glance(latest, [(time, None if math.isnan(value) else value) for time, value in points])
