@@ -29,7 +29,7 @@ class SelectedSeries:
         self._history, self._selection = history, selection
         self._timelines, self._failures = history.traced(selection.until).timelines, history.failures(selection)
         # Any new, reread, excluded or relabelled run changes the sum.
-        summed = "bit_xor(hash(id, batch, time, len(replaces), relabels))"
+        summed = "bit_xor(hash(id, batch, time, len(replaces), patch))"
         self._sums = {
             history.numbered[n].id: sum_ for n, sum_ in history.rows(f"series, {summed}", selection, _COMPLETE)
         }
