@@ -69,14 +69,18 @@ class Benchmarks:
         scratch: Source,
         *,
         reread: bool = False,
+        relabel: bool = True,
         ingest_id: str | None = None,
         dag_id: str | None = None,
         progress: "Progress | None" = None,
         **options: Unpack[ScanOptions],
     ) -> "Tally":
-        """Add the runs of a file or folder that the store lacks, and account for every file."""
+        """Add the runs of a file or folder that the store lacks, and account for every file.
+
+        :param relabel: Give the labels of a reread to the stored runs too, in a decision.
+        """
         ingest_id = ingest_id or f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}"
-        return _ingest(scratch, self.store, options, reread, ingest_id, dag_id, progress)
+        return _ingest(scratch, self.store, options, reread, relabel, ingest_id, dag_id, progress)
 
     def records(self, where: Where = None) -> Iterator[Record]:
         """Stream the selected runs, oldest first."""
@@ -345,6 +349,7 @@ def _ingest(
     store: Store,
     options: ScanOptions,
     reread: bool = False,
+    relabel: bool = False,
     ingest_id: str | None = None,
     dag_id: str | None = None,
     progress: "Progress | None" = None,
@@ -365,6 +370,7 @@ def _ingest(
         naming,
         readers=load_readers(options.get("mappings", ())),
         reread=reread,
+        relabel_as=(lambda: _user(None)) if relabel else None,
         ingest_id=ingest_id,
         dag_id=dag_id,
         processes=options.get("processes", 1),

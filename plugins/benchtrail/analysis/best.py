@@ -137,7 +137,10 @@ def best(
                 break
         else:
             contests.append((workload, [configuration]))
-    return [_rank(plain(shared), members, costing) for contests in by_model.values() for shared, members in contests]
+    rankings = [_rank(plain(shared), members, costing) for found in by_model.values() for shared, members in found]
+    for ranking in rankings if "model" in keys else ():
+        _withhold_among_unknown_models(ranking)
+    return rankings
 
 
 def pareto_front(points: Sequence[tuple[float, float]]) -> list[int]:
@@ -213,6 +216,16 @@ def _rank(workload: Workload, configurations: list[Configuration], costing: Cost
     ranking = Ranking(workload, throughput, per_user if has_speeds else None, winner, configurations, objectives[0])
     ranking.notes = list(_notes(ranking, costing))
     return ranking
+
+
+def _withhold_among_unknown_models(ranking: Ranking) -> None:
+    """Runs of several names that state no model may be of several models, and the smallest would win."""
+    names = {(one.benchmark, one.dimensions.get("name")) for one in ranking.configurations}
+    if "model" not in ranking.workload and len(names) > 1:
+        ranking.best = None
+        for one in ranking.configurations:
+            one.on_front = False
+        ranking.notes.append("none is best, since they state no model: label them, or ignore `model` if it is the same")
 
 
 def _why_unranked(one: Configuration, objective: Objective) -> str:

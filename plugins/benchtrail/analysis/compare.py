@@ -65,6 +65,7 @@ class Side(Struct):
     workload: Workload
     runs: int  # complete ones
     failed: int = 0  # runs of its series that did not complete
+    gpu: str | None = None
 
 
 class Pair(Struct):
@@ -129,7 +130,8 @@ def compare(
 
     def side(name: SideName, group: RunGroup) -> Side:
         workload = plain(pairing.workloads[group])
-        return Side(group.title, group.benchmark, group.dimensions, workload, len(group), failed[name][group.key])
+        counts = len(group), failed[name][group.key]
+        return Side(group.title, group.benchmark, group.dimensions, workload, *counts, group.settings.get("gpu"))
 
     pairs, unpaired, estimates = [], [], defaultdict(list)
     for old in before.groups:

@@ -1,6 +1,5 @@
 """What a configuration costs, and how many replicas of it a demand needs."""
 
-import re
 from collections.abc import Iterable
 from math import ceil, isfinite
 from typing import Self
@@ -11,6 +10,7 @@ from benchtrail.analysis.limits import parse_percent
 from benchtrail.errors import BenchtrailError
 from benchtrail.model.selection import items
 from benchtrail.model.text import HOUR
+from benchtrail.model.workloads import gpu_words
 
 
 class Fleet(Struct):
@@ -32,7 +32,9 @@ class Costing(Struct, frozen=True):
         listed = {}
         for text in items(prices):
             gpu, _, dollars = text.rpartition("=")
-            if not (_words(gpu) or gpu.strip() == "*") or not (price := _positive(dollars.strip().removeprefix("$"))):
+            if not (gpu_words(gpu) or gpu.strip() == "*") or not (
+                price := _positive(dollars.strip().removeprefix("$"))
+            ):
                 raise BenchtrailError(f"{text!r} is no price: write GPU=DOLLARS_AN_HOUR, as in H100=2.50")
             listed[gpu.strip()] = price
         if demand is None or demand == "":
@@ -45,7 +47,7 @@ class Costing(Struct, frozen=True):
 
     def price_of(self, gpu: str | None) -> float | None:
         """Take the price that names most words of the GPU: `H100` fits `NVIDIA H100 80GB`, and `L4` no `L40S`."""
-        fitting = {name: len(_words(name)) for name in self.prices if _words(name) <= _words(gpu or "")}
+        fitting = {name: len(gpu_words(name)) for name in self.prices if gpu_words(name) <= gpu_words(gpu or "")}
         closest = [name for name, words in fitting.items() if words == max(fitting.values())]
         if len({self.prices[name] for name in closest}) > 1:
             raise BenchtrailError(f"the prices of {' and '.join(closest)} both fit {gpu}: give one for its whole name")
@@ -61,11 +63,6 @@ class Costing(Struct, frozen=True):
 
 def dollars_per_million(price: float | None, tokens_per_s_per_gpu: float | None) -> float | None:
     return price / (tokens_per_s_per_gpu * HOUR) * 1e6 if price and tokens_per_s_per_gpu else None
-
-
-def _words(gpu: str) -> set[str]:
-    """A count, as in `8xH100` or `H100x8`, is no part of the name."""
-    return set(re.findall(r"[^\W_]+", re.sub(r"^\s*\d+x|x\d+\s*$", "", gpu.lower())))
 
 
 def _positive(text: float | str) -> float | None:

@@ -45,7 +45,7 @@ class Pairing:
         if len(rivals) > 1:
             keys = {key for rival in rivals[:20] for key in differences(rival, rivals[0])}
             titles = "; ".join(rival.title for rival in rivals[:3]) + ("; ..." if len(rivals) > 3 else "")
-            remedy = f"select on {' or '.join(sorted(keys))}, or pair --on it" if keys else "lower the --tolerance"
+            remedy = f"select on {' or '.join(sorted(keys))}, or pair on it" if keys else "lower the tolerance"
             count = len(rivals) if len(rivals) < _MOST_RIVALS else "many"
             return "ambiguous", f"{count} series of one side fit equally ({titles}): {remedy}"
         if matches := self._matches[group]:
@@ -55,7 +55,7 @@ class Pairing:
         if not self._others[group]:
             model = mine.get("model")
             fact = f"the other side has no complete run of {model}" if model else "its runs name no model"
-            return "no partner", f"{fact} (--ignore model pairs across models)"
+            return "no partner", f"{fact} (ignore `model` to pair across models)"
         nearest = min(
             self._twins[group] or self._near(group, self._others[group]),
             key=lambda other: len(self._gaps(group, other)),
@@ -63,7 +63,7 @@ class Pairing:
         theirs = self.workloads[nearest]
         gaps = [f"{key} ({spell(mine[key])} here, {spell(theirs[key])} there)" for key in self._gaps(group, nearest)]
         if not gaps:
-            return "no partner", "its runs state no model or lengths to pair on: label them, or pair --on a dimension"
+            return "no partner", "its runs state no model or lengths to pair on: label them, or pair on a dimension"
         return "no partner", f"the nearest on the other side differs in {', '.join(gaps)}"
 
     def moved(self, one: RunGroup, other: RunGroup) -> dict[str, tuple[float, float]]:

@@ -102,12 +102,12 @@ def label_changes(labels: Mapping[str, str], removed: Sequence[str]) -> dict[str
 
 
 def undo(store: Store, ids: Sequence[str], *, reason: str, user: str) -> list[Decision]:
-    """Take decisions back, and return them. If one is not in force, none is taken back."""
+    """Take decisions back, and return them. If one is unknown, none is taken back. Doing it twice is harmless."""
     store.require()
-    in_force = {decision.id: decision for decision in store.decisions()}
-    if unknown := [id_ for id_ in ids if id_ not in in_force]:
+    made = {decision.id: decision for decision in store.all_decisions() if decision.action != "undo"}
+    if unknown := [id_ for id_ in ids if id_ not in made]:
         raise BenchtrailError(f"no decision in force has the id {unknown[0]}: `benchtrail decisions` lists them")
-    undone = [in_force[id_] for id_ in dict.fromkeys(ids)]
+    undone = [made[id_] for id_ in dict.fromkeys(ids)]
     for decision in undone:
         store.decide("undo", undoes=decision.id, reason=reason, user=user)
     return undone
@@ -117,5 +117,6 @@ def describe(decision: Decision) -> str:
     if decision.action == "accept":
         others = f" and in {len(decision.more):,} more series" if decision.more else ""
         return f"accept {decision.finding} from run {decision.runs[0][:8]}{others}"
-    labels = (f"without {key}" if value is None else f"{key}={value}" for key, value in decision.labels.items())
+    changes = decision.labels | decision.context
+    labels = (f"without {key}" if value is None else f"{key}={value}" for key, value in changes.items())
     return " ".join([decision.action, counted(len(decision.runs), "run"), *labels])

@@ -120,6 +120,7 @@ class Incident(Struct, kw_only=True):
     id: str
     kind: Kind
     title: str
+    subject: str  # the start of the title: which series
     since: datetime  # the first bad run, or of a silence the last run
     metric: str | None  # that which was harmed most, in any series
     size: float | None

@@ -55,6 +55,7 @@ class Titles:
             id=id_,
             kind=kind,
             title=f"{title}; {' and '.join(unmoved[:2])} did not move" if unmoved else title,
+            subject=who,
             since=since,
             metric=lead.metric if lead else None,
             size=lead.size if lead else None,

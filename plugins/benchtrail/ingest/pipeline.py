@@ -2,16 +2,19 @@
 
 import time
 from collections.abc import Callable, Sequence
+from getpass import getuser
 
 import msgspec
 
 from benchtrail.ingest.identity import Identities
 from benchtrail.ingest.observe import FileResult, FileState, Found, Observer, printable
 from benchtrail.ingest.reconcile import Reconciler
+from benchtrail.ingest.relabels import Relabels
 from benchtrail.ingest.state import ScanState
 from benchtrail.ingest.tally import Tally
 from benchtrail.ingest.workers import map_batches
 from benchtrail.model.naming import Naming, without_extensions
+from benchtrail.model.text import counted
 from benchtrail.readers.registry import Readers, default_readers
 from benchtrail.scratch import Entry, Scratch
 from benchtrail.store import Store
@@ -32,6 +35,7 @@ def ingest(
     *,
     readers: Readers | None = None,
     reread: bool = False,
+    relabel_as: Callable[[], str] | None = getuser,
     ingest_id: str | None = None,
     dag_id: str | None = None,
     processes: int = 1,
@@ -39,6 +43,7 @@ def ingest(
 ) -> Tally:
     """Add the runs that the store lacks. Running it again, or twice at once, is harmless.
 
+    :param relabel_as: Names the user who gives a reread's labels to stored runs. With none, only new runs get them.
     :param ingest_id: What the records name as their ingest. With none, no later scan is expected.
     """
     naming, readers, tally = naming or Naming(), readers or default_readers(), Tally(started=time.time())
@@ -56,9 +61,10 @@ def ingest(
     )
     waiting: list[Found] = []
     crashes: list[Found] = []
-    done = 0
+    done, relabels = 0, Relabels(store, naming)
     with Lookup(store) as lookup:
-        reconciler = Reconciler(store, lookup, Identities(scratch, entries, gone, reread), naming, reread, tally)
+        identities = Identities(scratch, entries, gone, reread)
+        reconciler = Reconciler(store, lookup, identities, naming, reread, tally, relabels)
         for packed in batches:
             for result in _decode(packed):
                 state.files[printable(changed[done].path)] = result.state
@@ -73,6 +79,8 @@ def ingest(
         reconciler.publish(waiting)
         reconciler.publish(adopted := reconciler.adopt(_without_results_beside(crashes, state)))
         reconciler.finish()
+    for made in relabels.decide(relabel_as) if relabel_as else ():
+        tally.hints.append(f"Relabelled {counted(len(made.runs), 'run')}: `benchtrail undo {made.id}` takes that back.")
     for crash in adopted:
         state.files[crash.path] = FileState(entries[crash.path].signature, "read")
     for entry in changed:
@@ -82,7 +90,7 @@ def ingest(
     # Only now: a file must never count as read before its runs are safe.
     if changed or gone or not state.is_tidy:
         state.save()
-    tally.suggest(readers_changed=state.readers_changed, is_named=bool(naming.keys or naming.has_patterns))
+    tally.suggest(state.readers_changed, is_named=bool((naming.keys and relabel_as) or naming.has_patterns))
     tally.seconds = round(time.time() - tally.started, 3)
     return tally
 

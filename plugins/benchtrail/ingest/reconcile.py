@@ -10,6 +10,7 @@ import msgspec
 
 from benchtrail.ingest.identity import Identities
 from benchtrail.ingest.observe import Found
+from benchtrail.ingest.relabels import Relabels, keep_stored_labels
 from benchtrail.ingest.sweeps import SWEEP_KEYS, KnownPoints
 from benchtrail.ingest.tally import Tally
 from benchtrail.model.labels import place
@@ -34,6 +35,7 @@ class Reconciler:
     naming: Naming
     reread: bool
     tally: Tally
+    relabels: Relabels
     _points: KnownPoints | None = None
     _forms: set[str] = field(default_factory=set)
     # What this ingest has stored, which the lookup does not see.
@@ -132,7 +134,10 @@ class Reconciler:
         stored = self.lookup.readings([run.id for run in runs])
         revised = []
         for run in runs:
-            if revision := self._revision(stored[run.id], run.observation()):
+            old, new = stored[run.id], run.observation()
+            if self.reread:
+                self.relabels.note(old, new)
+            if revision := self._revision(old, new):
                 run.become(revision)
                 revised.append(run)
         return revised
@@ -151,7 +156,7 @@ class Reconciler:
 
 
 def _reread(old: Observation, new: Observation, naming: Naming) -> Observation:
-    """A new reading keeps its first source, and the labels that this scan does not give anew."""
+    """A new reading keeps its first source and its labels. Only a path pattern replaces those from the path."""
     is_same_file = new.source.path == old.source.path
     kept = old.labels
     if not (is_same_file and naming.has_patterns):
@@ -169,7 +174,7 @@ def _reread(old: Observation, new: Observation, naming: Naming) -> Observation:
             new.dimensions[key] = old.dimensions[key]
         elif key in old.context:
             new.context.setdefault(key, old.context[key])
-    new.labels += tuple(key for key in old.labels if key not in new.labels)
+    keep_stored_labels(old, new)
     # A copy has another path and another modification time.
     if new.dated_by in ("mtime", "ingest") or (new.dated_by == "path" and not is_same_file):
         new.time, new.dated_by = old.time, old.dated_by

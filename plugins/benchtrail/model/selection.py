@@ -24,7 +24,12 @@ Where: TypeAlias = "Selection | str | Iterable[str] | None"
 def items(text: str | Iterable[str] | None) -> list[str]:
     """Split conditions or limits, which may come as a list, one a line, or parted by commas."""
     joined = text if isinstance(text, str) else "\n".join(text or ())
-    return [item.strip(" \t\r,") for item in re.findall(_ITEM, joined, re.MULTILINE)]
+    # The quotes that a shell needs come along when a line is pasted into a form.
+    return [_unquoted(item.strip(" \t\r,")) for item in re.findall(_ITEM, joined, re.MULTILINE)]
+
+
+def _unquoted(text: str) -> str:
+    return re.sub(r"""^(["'])(.*)\1$""", r"\2", text)
 
 
 class Condition(Struct, frozen=True):
@@ -77,7 +82,7 @@ EVERYTHING = Selection()
 def _condition(text: str) -> Condition:
     if not (found := re.fullmatch(_CONDITION, text)) or not found[1].strip():
         raise BenchtrailError(f"{text!r} is no condition: write KEY=VALUE, KEY!=VALUE, or KEY>=NUMBER")
-    key, operator, value = found[1].strip(), found[2], re.sub(r"""^(["'])(.*)\1$""", r"\2", found[3].strip())
+    key, operator, value = found[1].strip(), found[2], _unquoted(found[3].strip())
     if operator[0] in "<>":
         try:
             is_number = isfinite(float(value))

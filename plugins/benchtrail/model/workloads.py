@@ -54,6 +54,24 @@ def model_name(spelling: str) -> str:
     return "/".join(kept) or spelling
 
 
+def names_model(asked: str, stated: str) -> bool:
+    """Whether a name fits a run's spelling of its model. A folder fits only itself, and so do two owners' models."""
+    is_hub_name = [bool(re.fullmatch(r"\w[\w.-]*/[\w.-]+", spelling)) for spelling in (asked, stated)]
+    if all(is_hub_name) or (not is_hub_name[0] and re.search(r"[/\\]", asked)):
+        return asked.lower() == stated.lower()
+    return model_name(asked) == model_name(stated)
+
+
+def gpu_words(gpu: str) -> set[str]:
+    """A count, as in `8xH100` or `H100x8`, is no part of the name."""
+    return set(re.findall(r"[^\W_]+", re.sub(r"^\s*\d+x|x\d+\s*$", "", gpu.lower())))
+
+
+def names_gpu(asked: str, stated: str) -> bool:
+    """`H100` fits `NVIDIA H100 80GB`, but `L4` no `L40S`, and `8xH100` no `4xH100`."""
+    return asked.lower() == stated.lower() or set(re.findall(r"[^\W_]+", asked.lower()) or [""]) <= gpu_words(stated)
+
+
 def model_aliases(pairs: str | Iterable[str] | None) -> dict[str, str]:
     """Take `A=B` as saying that A is the model B. Return the name that each of them goes by."""
     aliases: dict[str, str] = {}

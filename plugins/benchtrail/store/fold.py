@@ -43,10 +43,12 @@ def fold(database: Database, decisions: Sequence[Decision]) -> list[StoredSeries
         FROM merged GROUP BY ALL ORDER BY ALL
     """):
         labels: dict[str, str | None] = {**decode(twins or "{}"), **decode(own)}
-        for position in sorted(map(int, relabels.split())):
-            labels |= decisions[position].labels
+        forced: dict[str, str] = {}  # into the context
+        for made in map(decisions.__getitem__, sorted(map(int, relabels.split()))):
+            labels |= made.labels | dict.fromkeys(made.context)
+            forced = {name: value for name, value in forced.items() if name not in made.labels} | made.context
         dimensions, context = place({name: value for name, value in sorted(labels.items()) if value is not None})
-        patch = context | {name: None for name, value in labels.items() if value is None}
+        patch = context | {name: None for name, value in labels.items() if value is None} | forced
         id_ = series_id(benchmark, dimensions)
         series = found.get(id_) or found.setdefault(id_, StoredSeries(len(found), id_, benchmark, dimensions))
         series.keys.add(key)

@@ -18,6 +18,7 @@ from benchtrail.model.selection import EVERYTHING, FIELDS, Condition, Selection
 from benchtrail.model.series import series_id
 from benchtrail.model.text import first_few, natural
 from benchtrail.model.timelines import Timeline, position_of, trace
+from benchtrail.model.workloads import names_gpu, names_model
 from benchtrail.store.database import Database, values
 from benchtrail.store.fold import StoredSeries, fold
 from benchtrail.store.snapshot import Snapshot
@@ -33,6 +34,7 @@ NEWEST_FIRST = "time DESC, path_order DESC, line DESC, id DESC"
 AS_READ = "batch, path, line, time, id"
 _SHORTEST_COMMIT = 6
 _LISTED_VALUES = 12
+_SPELT_MANY_WAYS = {"gpu": names_gpu, "model": names_model}
 
 _decode_texts = msgspec.json.Decoder(dict[str, str]).decode
 _decode_figures = msgspec.json.Decoder(dict[str, float]).decode
@@ -56,6 +58,7 @@ class History:
         self.numbered = fold(self.database, self.decisions)
         self.series = {series.id: series for series in self.numbered}
         self._traced: dict[datetime | None, Traced] = {}
+        self._values: dict[str, set[str]] = {}  # of the keys that are spelt many ways
 
     def __enter__(self) -> Self:
         return self
@@ -246,7 +249,7 @@ class History:
             if (key := group[0].key) == "series":
                 tests = [self._among(group, selection.until)]
             else:
-                tests = [_test(one, parameters) for one in group]
+                tests = [_test(one, parameters, self._spellings(one)) for one in group]
             if key in waived:  # A partial run printed all its settings.
                 tests.append(f"status IN ('failed', 'incomplete') AND {_test(Condition(key, ''), parameters)}")
             clauses.append(f"({' OR '.join(tests)})")
@@ -259,6 +262,15 @@ class History:
     def stored_under(self, ids: Iterable[str]) -> str:
         """Return a condition that spares a query the parts of the snapshot in which these series have no run."""
         return f"key IN {_listed(key for id_ in ids for key in self.series[id_].keys)}"
+
+    def _spellings(self, condition: Condition) -> list[str]:
+        """Return the ways in which runs spell the GPU or the model that a condition names."""
+        key, value = condition.key, condition.value
+        if key not in _SPELT_MANY_WAYS or not value or "*" in value:
+            return []
+        if key not in self._values:
+            self._values[key] = {stated for _, stated in self.stated(key, Selection(with_excluded=True))}
+        return [stated for stated in self._values[key] if _SPELT_MANY_WAYS[key](value, stated)]
 
     def _among(self, conditions: Sequence[Condition], until: datetime | None) -> str:
         """The runs of a series are its complete ones, and the others that count toward it."""
@@ -320,13 +332,16 @@ def _field(key: str, parameters: list[object]) -> str:
     return "coalesce(json_extract_string(dimensions, ?), json_extract_string(context, ?), '')"
 
 
-def _test(condition: Condition, parameters: list[object]) -> str:
+def _test(condition: Condition, parameters: list[object], spellings: Sequence[str] = ()) -> str:
     key, value, operator = condition.key, condition.value, condition.operator
     field = _field(key, parameters)
     if operator[0] in "<>":
         parameters.append(float(value))
         return f"coalesce(try_cast({field} AS DOUBLE) {operator} ?, false)"
     negation = "NOT " if operator == "!=" else ""
+    if spellings:
+        parameters += spellings
+        return f"{field} {negation}IN ({', '.join('?' * len(spellings))})"
     if names_commit(key) and re.fullmatch(rf"[0-9a-fA-F]{{{_SHORTEST_COMMIT},}}", value):
         # Either may be the shorter.
         rest = (

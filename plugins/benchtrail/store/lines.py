@@ -53,9 +53,15 @@ class Decision(msgspec.Struct, kw_only=True, omit_defaults=True):
     reason: str
     runs: tuple[str, ...] = ()
     labels: dict[str, str | None] = {}  # of `relabel`; None removes one
+    context: dict[str, str] = {}  # of `relabel`: labels that are context, whatever their keys
     finding: str | None = None  # the kind of finding that `accept` closes
     more: tuple[tuple[str, ...], ...] = ()  # of `accept`: like `runs`, for each further series
     undoes: str | None = None  # the id of the decision that `undo` takes back
+
+    @property
+    def effect(self) -> tuple[object, ...]:
+        """What it does, whoever made it and why."""
+        return self.action, self.runs, self.labels, self.context, self.finding, self.more, self.undoes
 
 
 class _Versioned(msgspec.Struct):

@@ -109,14 +109,15 @@ class Store:
 
     def decisions(self, listing: Listing | None = None) -> list[Decision]:
         """Return the decisions in force, oldest first."""
-        files = self.decision_files.read((listing or self.whole_listing()).decisions)
-        made = [
-            decision
-            for name, content in files.items()
-            for decision in read_file(content, Decision, self.decision_files.path / name)
-        ]
-        undone = {decision.undoes for decision in made}
-        return [decision for decision in made if decision.action != "undo" and decision.id not in undone]
+        return _in_force(self.all_decisions(listing))
+
+    def all_decisions(self, listing: Listing | None = None) -> list[Decision]:
+        """Return every decision that was ever made, oldest first."""
+        made: dict[str, Decision] = {}
+        for name, content in self.decision_files.read((listing or self.whole_listing()).decisions).items():
+            for decision in read_file(content, Decision, self.decision_files.path / name):
+                made.setdefault(decision.id, decision)
+        return list(made.values())
 
     def decide(
         self,
@@ -126,27 +127,44 @@ class Store:
         reason: str,
         user: str,
         labels: dict[str, str | None] | None = None,
+        context: dict[str, str] | None = None,
         finding: str | None = None,
         more: Sequence[tuple[str, ...]] = (),
         undoes: str | None = None,
     ) -> Decision:
+        """Store a decision. If the same one is in force already, return that, so that one undo takes it back."""
         if not reason.strip():
             raise BenchtrailError("a decision needs a reason")
         decision = Decision(
             schema=SCHEMA,
-            id=os.urandom(6).hex(),
+            id="",
             action=action,
             time=datetime.now(UTC),
             user=user,
             reason=redact(reason.strip()),
             runs=tuple(runs),
             labels={key: value and redact(value) for key, value in (labels or {}).items()},
+            context={key: redact(value) for key, value in (context or {}).items()},
             finding=finding,
             more=tuple(more),
             undoes=undoes,
         )
+        made = self.all_decisions()
+        alike = [one for one in (made if action == "undo" else _in_force(made)) if one.action == action]
+        # A later relabel may have overruled an earlier one, which is then worth making again.
+        for earlier in alike[-1:] if action == "relabel" else alike:
+            if earlier.effect == decision.effect:
+                return earlier
+        # Writers that race choose the same id, and so make one decision with no lock.
+        repeats = sum(one.effect == decision.effect for one in made)
+        decision.id = make_id(msgspec.json.encode([decision.effect, repeats], order="sorted"))[:12]
         self.publish(self.decision_files, msgspec.json.encode(decision) + b"\n")
         return decision
 
     def _enter(self, names: Sequence[str]) -> None:
         self.ledger.touch([name + self.ledger.suffix for name in names])
+
+
+def _in_force(made: Sequence[Decision]) -> list[Decision]:
+    undone = {decision.undoes for decision in made}
+    return [decision for decision in made if decision.action != "undo" and decision.id not in undone]

@@ -77,7 +77,7 @@ class IngestBenchmarksOperator(_ScratchOperator):
 
     :param store: A directory or URL. Default: `[benchtrail] store`.
     :param mappings: TOML files that describe your own JSON or CSV results. Default: `[benchtrail] mappings`.
-    :param reread: Read unchanged files too, and store readings that differ.
+    :param reread: Read unchanged files too, and store readings that differ. Stored runs keep their labels.
     :param shard: One of the spans of paths that PlanIngestOperator returns. Default: all paths.
     """
 
@@ -110,6 +110,7 @@ class IngestBenchmarksOperator(_ScratchOperator):
         tally = Benchmarks(store_of(self.store, self.store_conn_id)).ingest(
             scratch_of(self.scratch, self.scratch_conn_id, self.subfolder, self.pattern, (first, end)),
             reread=as_bool(self.reread),
+            relabel=False,
             ingest_id=context["run_id"],
             dag_id=self.dag_id,
             **options,
