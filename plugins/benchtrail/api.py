@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, BinaryIO, NamedTuple, TypeAlias, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, TypeAlias, TypedDict, Unpack
 
 from msgspec.structs import replace
 
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from benchtrail.analysis.best import Ranking
     from benchtrail.analysis.compare import Comparison
     from benchtrail.analysis.summary import Summary
+    from benchtrail.details import Details
     from benchtrail.exports import Written
     from benchtrail.gate.decisions import Chosen
     from benchtrail.gate.findings import Check, Finding, Incident, SeriesVerdict
@@ -120,8 +121,6 @@ class Benchmarks:
         tables = Tables.named(prefix, schema)
         with self._history() as history:
             selection = _selected(history, where)
-            if not selection.is_everything and not any(history.rows("1", selection, "LIMIT 1")):
-                raise BenchtrailError(history.why_empty(selection))  # A mistyped value would empty the tables.
             result = Benchmarks(self.store, history).check(selection, limits=limits, min_change=min_change)
             return load(history, selection, result.incidents, database, tables)
 
@@ -143,6 +142,14 @@ class Benchmarks:
                 f"no open incident has the id {id_!r}: {f'there are {others}' if others else 'there is none'}"
             )
         return found
+
+    def show(self, id_: str, *, limits: Texts = None, min_change: str = "1%") -> "Details":
+        """Return the run, series or open incident whose id starts so."""
+        from benchtrail.details import details_of
+
+        with self._history() as history:
+            pinned = Benchmarks(self.store, history)
+            return details_of(history, id_, lambda: pinned.check(limits=limits, min_change=min_change))
 
     def compare(
         self,
@@ -177,6 +184,14 @@ class Benchmarks:
                 aliases=_aliases(same_model),
             )
         return judged(result, thresholds, allow_missing) if thresholds else result
+
+    def compare_each(
+        self, key: str, baseline: Where, candidate: Where = None, where: Where = None, **options: Any
+    ) -> "dict[str, Comparison]":
+        """Compare one baseline with a candidate for each value of a key. The options are those of `compare`."""
+        with self._history() as history:
+            sides, pinned = history.candidates(key, baseline, candidate, where), Benchmarks(self.store, history)
+            return {value: pinned.compare(baseline, side, where, **options) for value, side in sides.items()}
 
     def best(
         self,

@@ -220,3 +220,20 @@ def test_a_threshold_for_one_metric_takes_the_place_of_the_general_one():
     assert [verdict(STEADY, candidate, "5%", f"ttft_p99_ms={size}%") for size in (10, 15)] == ["fail", "pass"]
     with pytest.raises(BenchtrailError, match="no pair measured tpot_p99_ms"):
         verdict(STEADY, candidate, "tpot_p99_ms=5%")
+
+
+@pytest.mark.parametrize(
+    ("theirs", "option", "keywords"),
+    [
+        ({"model": "qwen"}, "--ignore model", {"ignore": ["model"]}),
+        ({"request_rate": "4"}, "--ignore request_rate", {"ignore": ["request_rate"]}),
+        ({"input_length": "1150"}, "--tolerance 20%", {"tolerance": 0.2}),
+        ({"input_length": "4000"}, None, {}),
+        ({"concurrency": "64"}, None, {}),
+    ],
+)
+def test_the_option_that_is_named_pairs_them_and_none_is_named_for_another_load(theirs, option, keywords):
+    mine = {"name": "old", "model": "llama", "input_length": "1000", "concurrency": "8"}
+    sides = [make_record(dimensions=mine)], [make_record(dimensions=mine | {"name": "new"} | theirs)]
+    assert [lone.option for lone in compare(*sides).unpaired] == [option, option]
+    assert bool(compare(*sides, **keywords).pairs) == bool(option)

@@ -3,6 +3,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from benchtrail import Benchmarks, BenchtrailError
 from benchtrail.model.text import figure, markdown_table
 from tests.support import make_record
 
@@ -31,7 +32,9 @@ def history(store):
 
 def test_compare_prints_a_table_and_exits_1_past_the_threshold(cli, history):
     done = cli("compare", *history, *VERSIONS, "--threshold", "5%", code=1)
-    assert "c64 output_tokens_per_s 4,000 3,600 0.900x 0.896 to 0.904 worse 3:3" in " ".join(done.stdout.split())
+    assert "c64; concurrency=64; runs 3:3 output_tokens_per_s 4,000 3,600 0.900x 0.896 to 0.904 worse" in " ".join(
+        done.stdout.split()
+    )
     assert "geometric mean of 2" in done.stdout
     assert "output_tokens_per_s is 10.0% worse" in done.stdout.splitlines()[1]
 
@@ -60,15 +63,28 @@ def test_a_fraction_is_not_taken_for_a_percentage(cli, history):
 def test_an_ambiguous_pair_exits_2(cli, history, store):
     store.add([run("other", "2", 1, 16)])
     sides = ("--baseline", "version=1.0", "--candidate", "version=2", "--ignore", "concurrency", "--markdown")
-    assert "| ambiguous |" in cli("compare", *history, *sides, code=2).stdout
+    text = cli("compare", *history, *sides, code=2).stdout
+    assert "Not compared (ambiguous): 2 series of the baseline. Add --baseline concurrency=VALUE" in text
+
+
+def test_one_baseline_against_several_candidates(cli, history, store):
+    store.add([run("c8", "1.10", 1100, 8), run("c64", "1.10", 4400, 64)])
+    options = ("--baseline", "version=1.0", "--each", "version", "--threshold", "5%")
+    lines = [" ".join(line.split()) for line in cli("compare", *history, *options, code=1).stdout.splitlines()]
+    assert lines[:3] == ["version 1.1 1.10", "verdict fail pass", "output_tokens_per_s 0.949x 1.100x"]
+    assert list(json.loads(cli("compare", *history, *options, "--candidate=version=1.10", "--json").stdout)) == ["1.10"]
+    benchmarks = Benchmarks(store)
+    assert benchmarks.compare_each("version", "version=1.0")["1.1"] == benchmarks.compare("version=1.0", "version=1.1")
+    with pytest.raises(BenchtrailError, match="other than the baseline's"):
+        benchmarks.compare_each("model", "model=llama")
 
 
 def test_best_prints_the_winner_and_the_front(cli, history):
     lines = cli("best", *history, "--limit", "tpot_mean_ms<=10", "--pareto").stdout.splitlines()
     assert lines[1] == "All: trtllm-bench model=llama tp=2 version=1.1"
-    assert lines[3].split()[:4] == ["front", "1,800", "15.62", "64"]
+    assert lines[3].split()[:6] == ["front", "c64", "concurrency=64", "1,800", "15.62", "64"]
     assert lines[3].endswith("tpot_mean_ms is 64")
-    assert lines[4].split() == ["best", "500", "125", "8", "3", "c8", "concurrency=8"]
+    assert lines[4].split() == ["best", "c8", "concurrency=8", "500", "125", "8", "3"]
 
 
 def test_names_stay_text_in_markdown():

@@ -81,6 +81,7 @@ class Unpaired(Struct):
     series: Side
     cause: Cause
     reason: str
+    option: str | None = None  # the one to add, if any could pair it
 
 
 class Comparison(Struct):
@@ -137,9 +138,10 @@ def compare(
     for old in before.groups:
         if (new := pairing.partners.get(old)) is None:
             cause, reason = pairing.explain(old)
+            option = pairing.option_for(old, ("baseline", "candidate"))
             if cause == "no partner" and failed["candidate"][old.key]:
-                cause, reason = "failed", f"the candidate's runs of it {_FAILED}"
-            unpaired.append(Unpaired("baseline", side("baseline", old), cause, reason))
+                cause, reason, option = "failed", f"the candidate's runs of it {_FAILED}", None
+            unpaired.append(Unpaired("baseline", side("baseline", old), cause, reason, option))
         elif found := _ratios(old, new, families):
             sides = side("baseline", old), side("candidate", new)
             pairs.append(Pair(*sides, differences(old, new), [ratio for ratio, _ in found], pairing.moved(old, new)))
@@ -150,7 +152,8 @@ def compare(
             unpaired.append(Unpaired("baseline", side("baseline", old), "no common metric", reason))
     for new in after.groups:
         if new not in pairing.partners:
-            unpaired.append(Unpaired("candidate", side("candidate", new), *pairing.explain(new)))
+            option = pairing.option_for(new, ("candidate", "baseline"))
+            unpaired.append(Unpaired("candidate", side("candidate", new), *pairing.explain(new), option))
     named = {series_key(lone.series.benchmark, lone.series.dimensions) for lone in unpaired if lone.cause == "failed"}
     for name, grouped in zip(failed, (before, after), strict=True):
         for key, count in failed[name].items():

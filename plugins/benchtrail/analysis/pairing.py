@@ -4,10 +4,11 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from itertools import islice
+from math import ceil
 from typing import Literal
 
 from benchtrail.analysis.groups import RunGroup
-from benchtrail.model.workloads import Measured, mismatches, plain, spell
+from benchtrail.model.workloads import LENGTHS, OTHER_LOAD, Measured, mismatches, plain, spell
 
 Cause = Literal["no partner", "ambiguous", "failed", "no complete run", "no common metric"]
 _MOST_RIVALS = 24
@@ -139,6 +140,30 @@ class Pairing:
 
     def _free(self, group: RunGroup) -> list[RunGroup]:
         return [match for match in self._matches[group] if match not in self.partners]
+
+    def option_for(self, group: RunGroup, sides: tuple[str, str]) -> str | None:
+        """Return the option that removes what keeps a group from a partner, unless that is another load.
+
+        :param sides: The names of its own side and of the other.
+        """
+        free = self._free(group)
+        side, rivals = (sides[1], free) if len(free) != 1 else (sides[0], self._free(free[0]))
+        if len(rivals) > 1:
+            keys = {key for rival in rivals[:20] for key in differences(rival, rivals[0])}
+            telling = sorted(keys, key=lambda key: (key == "name", key))
+            return f"--{side} {telling[0]}=VALUE" if telling else "--tolerance 1%"
+        if not self._others[group]:
+            return "--ignore model"
+        for other in () if self._matches[group] else self._others[group][:200]:
+            if other not in self.partners and len(gaps := self._gaps(group, other)) == 1:
+                mine, theirs = (self.workloads[one][gaps[0]] for one in (group, other))
+                if mine is None or theirs is None:
+                    return f"--ignore {gaps[0]}"
+                if gaps[0] in LENGTHS and isinstance(mine, float) and isinstance(theirs, float):
+                    shorter, longer = sorted((mine, theirs))
+                    if longer < OTHER_LOAD * shorter:
+                        return f"--tolerance {10 * ceil(10 * (longer / shorter - 1))}%"
+        return None
 
 
 def differences(one: RunGroup, other: RunGroup) -> dict[str, tuple[str | None, str | None]]:

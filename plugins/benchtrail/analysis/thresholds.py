@@ -7,20 +7,15 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from benchtrail.analysis.compare import Comparison, Pair, Ratio, Verdict
+from benchtrail.analysis.comparison_text import comparison_lines as comparison_lines
 from benchtrail.analysis.limits import parse_percent
 from benchtrail.errors import BenchtrailError
 from benchtrail.model.metrics import known_metric, worse_sign
 from benchtrail.model.selection import items
-from benchtrail.model.text import figure, markdown_table, markdown_text, table, without_controls
-from benchtrail.model.workloads import OTHER_LOAD, workload_title
+from benchtrail.model.text import figure
+from benchtrail.model.workloads import OTHER_LOAD
 
 EXIT_CODES: dict[Verdict, int] = {"pass": 0, "fail": 1, "inconclusive": 3}
-_OPENINGS: dict[Verdict, str] = {
-    "pass": "Pass: nothing is worse by more than the threshold",
-    "fail": "Fail",
-    "inconclusive": "Cannot tell yet",
-}
-_SHOWN_REASONS = 20
 
 
 class Thresholds(Struct, frozen=True):
@@ -98,46 +93,3 @@ def _of_unpaired(result: Comparison, allow_missing: bool) -> Iterator[tuple[Verd
             yield "fail", f"The candidate failed: {lone.series.title}"
         elif lone.side == "baseline" and lone.cause in ("no partner", "no common metric") and not allow_missing:
             yield "fail", f"The candidate has no result for: {lone.series.title}"
-
-
-def comparison_lines(result: Comparison, markdown: bool = False) -> list[str]:
-    """Spell a comparison for a terminal or a pull request: the verdict first, then the figures."""
-    text, layout = (markdown_text, markdown_table) if markdown else (without_controls, table)
-    blocks = []
-    if result.verdict:
-        more = len(result.reasons) - _SHOWN_REASONS
-        reasons = result.reasons[:_SHOWN_REASONS] + ([f"and {more:,} more"] if more > 0 else [])
-        opening = _OPENINGS[result.verdict]
-        blocks.append([f"**{opening}**" if markdown else opening, *(f"- {text(reason)}" for reason in reasons)])
-    if result.also_differs:
-        facts = (f"{key} {old or 'unset'} vs {new or 'unset'}" for key, (old, new) in result.also_differs.items())
-        blocks.append([text(f"The sides differ in: {'; '.join(facts)}")])
-    if result.pairs:
-        header = ["series", "metric", "baseline", "candidate", "ratio", "95% interval", "verdict", "runs", "notes"]
-        blocks.append(layout(header, _rows(result)))
-    if result.unpaired:
-        lone = [(one.side, one.series.title, one.cause, one.reason) for one in result.unpaired]
-        blocks.append(layout(["side", "not compared", "cause", "why"], lone))
-    return [line for block in blocks for line in ("", *block)][1:]
-
-
-def _rows(result: Comparison) -> Iterator[list[str]]:
-    for pair in result.pairs:
-        names = dict.fromkeys(side.dimensions.get("name", side.benchmark) for side in (pair.baseline, pair.candidate))
-        # Partners share a workload, and may still differ in what decides the ratio.
-        unlike = [
-            f"{key} {old} vs {new}" for key, (old, new) in pair.differences.items() if old and new and key != "name"
-        ]
-        unlike += [f"{key} {figure(old)} vs {figure(new)}" for key, (old, new) in pair.moved.items()]
-        notes = "; ".join(filter(None, [workload_title(pair.baseline.workload), ", ".join(unlike)]))
-        lead = [" vs ".join(names), f"{pair.baseline.runs}:{pair.candidate.runs}", notes]
-        for ratio in pair.ratios:
-            yield [lead[0], ratio.metric, figure(ratio.baseline), figure(ratio.candidate), *_cells(ratio), *lead[1:]]
-            lead = ["", "", ""]
-    for mean in result.geometric_means if len(result.pairs) > 1 else ():
-        yield [f"geometric mean of {mean.pairs:,}", mean.metric, "", "", *_cells(mean), "", ""]
-
-
-def _cells(ratio: Ratio) -> list[str]:
-    interval = "{:.3f} to {:.3f}".format(*ratio.interval) if ratio.interval else ""
-    return [f"{ratio.ratio:.3f}x", interval, ratio.verdict]

@@ -20,6 +20,8 @@ COMMANDS = {
     "report": "history",
     "verify": "history",
     "check": "check",
+    "series": "showing",
+    "show": "showing",
     "accept": "check",
     "exclude": "check",
     "relabel": "check",

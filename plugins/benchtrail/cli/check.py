@@ -8,21 +8,13 @@ import click
 
 from benchtrail.api import Benchmarks
 from benchtrail.cli import terminal
+from benchtrail.cli.showing import print_series
 from benchtrail.cli.terminal import print_json, print_table, say, show
 from benchtrail.gate.decisions import Chosen, describe
 from benchtrail.gate.findings import KINDS
 from benchtrail.gate.render import as_document, check_lines, finding_lines, headline
 from benchtrail.model.text import counted
 
-_limits = click.option(
-    "--limit", "limits", multiple=True, help="A hard limit on the newest run, as in 'ttft_p99_ms<=200'. Repeatable."
-)
-_min_change = click.option(
-    "--min-change",
-    default="1%",
-    metavar="PERCENT",
-    help="Ignore smaller changes until they add up to this. Default: 1%.",
-)
 _reason = click.option("--reason", required=True, help="Why. It is kept with the decision.")
 _user = click.option("--user", help="Who decides. Default: BENCHTRAIL_USER, or your login name.")
 _runs = click.argument("ids", nargs=-1, metavar="[RUN]...")
@@ -31,8 +23,7 @@ _dry_run = click.option("--dry-run", is_flag=True, help="Show which runs are mea
 
 @click.command()
 @terminal.selection_options
-@_limits
-@_min_change
+@terminal.gate_options
 @click.option("--all", "show_all", is_flag=True, help="List every series, and accepted findings too.")
 @terminal.json_option
 def check(benchmarks: Benchmarks, show_all: bool, as_json: bool, **options: Any) -> None:
@@ -42,8 +33,7 @@ def check(benchmarks: Benchmarks, show_all: bool, as_json: bool, **options: Any)
         print_json(as_document(result))
     else:
         if show_all:
-            rows = [(series.verdict, f"{series.runs:,}", series.id, series.title) for series in result.series]
-            print_table(["verdict", "runs", "id", "series"], rows)
+            print_series(result.series)
         show(check_lines(result, show_all))
     say(headline(result))
     if result.incidents:
@@ -55,8 +45,7 @@ def check(benchmarks: Benchmarks, show_all: bool, as_json: bool, **options: Any)
 @terminal.selection_options
 @_reason
 @click.option("--kind", help=f"One of {', '.join(KINDS)}. Default: all that are open.")
-@_limits
-@_min_change
+@terminal.gate_options
 @_user
 def accept(benchmarks: Benchmarks, **options: Any) -> None:
     """Close incidents as known, or the findings of series, by the ids that `check` prints."""

@@ -7,8 +7,9 @@ from typing import Any
 import click
 
 from benchtrail.analysis.best import Configuration, Ranking
+from benchtrail.analysis.comparison_text import candidates_lines, comparison_lines
 from benchtrail.analysis.limits import parse_limits
-from benchtrail.analysis.thresholds import EXIT_CODES, comparison_lines, problem_of
+from benchtrail.analysis.thresholds import EXIT_CODES, problem_of
 from benchtrail.api import Benchmarks
 from benchtrail.cli import terminal
 from benchtrail.cli.terminal import print_json, print_table, print_wrapped, show
@@ -29,7 +30,8 @@ _same_model = click.option(
 
 @click.command()
 @click.option("--baseline", multiple=True, required=True, help="Selects the baseline, as --where does. Repeatable.")
-@click.option("--candidate", multiple=True, required=True, help="Selects the candidate. Repeatable.")
+@click.option("--candidate", multiple=True, help="Selects the candidate. Repeatable.")
+@click.option("--each", metavar="KEY", help="Compare the baseline with a candidate for each value of this key.")
 @terminal.selection_options
 @click.option("--metric", "metrics", multiple=True, help="Repeatable. Default: throughput, TTFT, TPOT and latency.")
 @click.option(
@@ -45,16 +47,24 @@ _same_model = click.option(
 @_same_model
 @click.option("--markdown", is_flag=True, help="Print Markdown, for a pull request.")
 @terminal.json_option
-def compare(benchmarks: Benchmarks, threshold: Sequence[str], markdown: bool, as_json: bool, **options: Any) -> None:
+def compare(benchmarks: Benchmarks, each: str | None, markdown: bool, as_json: bool, **options: Any) -> None:
     """Compare two selections, such as two versions, engines or GPUs, on the workloads that both ran."""
-    result = benchmarks.compare(threshold=threshold or None, **options)
+    if not (each or options["candidate"]):
+        raise BenchtrailError("say what to compare the baseline with: give --candidate, or --each KEY")
+    options["threshold"] = options["threshold"] or None
+    results = benchmarks.compare_each(each, **options) if each else {"": benchmarks.compare(**options)}
     if as_json:
-        print_json(result)
+        print_json(results if each else results[""])
+    elif each:
+        show(candidates_lines(each, results, markdown, terminal.width()))
     else:
-        show(comparison_lines(result, markdown))
-    if problem := problem_of(result):
-        raise BenchtrailError(problem)
-    sys.exit(EXIT_CODES[result.verdict or "pass"])
+        show(comparison_lines(results[""], markdown, terminal.width()))
+    # The worst counts: a failure, then what could not be compared, then what cannot be told yet.
+    verdicts = {result.verdict for result in results.values()}
+    for value, result in results.items():
+        if "fail" not in verdicts and (problem := problem_of(result)):
+            raise BenchtrailError(f"{each}={value}: {problem}" if each else problem)
+    sys.exit(EXIT_CODES["fail" if "fail" in verdicts else "inconclusive" if "inconclusive" in verdicts else "pass"])
 
 
 @click.command()
@@ -95,17 +105,17 @@ def _print_ranking(one: Ranking, shown: Sequence[Configuration], limited: Sequen
     rows = [
         [
             "best" if c is one.best else "front" if c.on_front else "",
+            titles[id(c)],
             *map(figure, (c.throughput, c.per_user, *(get(c) for get in columns.values()))),
             *map(figure, map(c.metrics.get, limited)),
             str(c.runs),
-            titles[id(c)],
             "; ".join(c.rejected),
         ]
         for c in shown
     ]
     rate = "tok/s/GPU" if one.throughput_metric.endswith("_per_gpu") else "tok/s"
     rejected = "rejected" if any(c.rejected for c in shown) else ""
-    print_table(["", rate, "tok/s/user", *columns, *limited, "runs", "series" if any(own) else "", rejected], rows)
+    print_table(["", "series" if any(own) else "", rate, "tok/s/user", *columns, *limited, "runs", rejected], rows, 2)
     print()
 
 

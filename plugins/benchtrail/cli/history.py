@@ -9,11 +9,11 @@ import click
 from benchtrail.analysis.summary import DEFAULT_METRICS, PERIODS, Spread, Summary
 from benchtrail.api import Benchmarks
 from benchtrail.cli import terminal
-from benchtrail.cli.terminal import print_json, print_table, say
+from benchtrail.cli.terminal import print_json, print_table, print_wrapped, say
 from benchtrail.errors import BenchtrailError
 from benchtrail.exports import jsonl, opened
 from benchtrail.model.selection import Selection
-from benchtrail.model.series import series_title
+from benchtrail.model.series import shared_and_own
 from benchtrail.model.text import figure
 
 
@@ -33,8 +33,7 @@ def export(benchmarks: Benchmarks, where: Selection, format: str, output: str | 
 @terminal.selection_options
 @click.option("--schema", help="An existing schema for the tables. Default: the database's own.")
 @click.option("--prefix", default="benchtrail_", show_default=True, help="What the names of the tables start with.")
-@click.option("--limit", "limits", multiple=True, help="For incidents, as in `check`. Repeatable.")
-@click.option("--min-change", default="1%", show_default=True, help="For incidents, as in `check`.")
+@terminal.gate_options
 @terminal.json_option
 def warehouse(benchmarks: Benchmarks, as_json: bool, **options: Any) -> None:
     """Make SQL tables equal to the history. DATABASE, or BENCHTRAIL_WAREHOUSE, is a SQLAlchemy URL."""
@@ -104,11 +103,14 @@ def _print_summary(rows: Sequence[Summary], keys: Sequence[str], metrics: Sequen
     figures["output tokens"] = [f"{row.output_tokens:,}" if row.output_tokens else "-" for row in rows]
     figures["pooled tok/s"] = [figure(row.pooled_output_tokens_per_s) for row in rows]
     figures |= {f"median of {name}": [_median(row.across_runs.get(name)) for row in rows] for name in metrics}
-    figures["series"] = [series_title(row.benchmark, row.group) if row.benchmark else "-" for row in rows]
+    shared, own = shared_and_own([(row.benchmark, row.group) for row in rows if row.benchmark])
+    if shared:
+        print_wrapped(f"All: {shared}")
+    groups += [("series", own)] if any(own) else []
     shown = groups + [
         (title, cells) for title, cells in figures.items() if title == "failed" or set(cells) - {"-", "0"}
     ]
-    print_table([title for title, _ in shown], zip(*(cells for _, cells in shown), strict=True))
+    print_table([title for title, _ in shown], zip(*(cells for _, cells in shown), strict=True), len(groups))
     say("A median is across runs; in brackets, the range of the middle half of them, as a share of it.")
 
 

@@ -53,6 +53,14 @@ def selection_options(command: Command) -> Command:
     return selecting
 
 
+def gate_options(command: Command) -> Command:
+    """Add --limit and --min-change, the rules by which incidents are found."""
+    limit = "A hard limit on the newest run, as in 'ttft_p99_ms<=200'. Repeatable."
+    least = "Ignore smaller changes until they add up to this. Default: 1%."
+    command = click.option("--min-change", default="1%", metavar="PERCENT", help=least)(command)
+    return click.option("--limit", "limits", multiple=True, help=limit)(command)
+
+
 def say(*lines: str) -> None:
     for line in lines:
         print(without_controls(line), file=sys.stderr)
@@ -67,8 +75,8 @@ def print_json(value: object) -> None:
     print(msgspec.json.format(msgspec.json.encode(value)).decode())
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    show(table(header, rows, width()))
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], keys: int = 1) -> None:
+    show(table(header, rows, width(), keys))
 
 
 def print_wrapped(text: str) -> None:

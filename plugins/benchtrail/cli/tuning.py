@@ -83,7 +83,7 @@ def diff(before: str, after: str, everything: bool, as_json: bool) -> None:
             if shown := keys if everything else keys[:_LISTED_KEYS]:
                 print(f"\n{kind}" + (f" (the first {len(shown)}; --all lists them all)" if shown != keys else ""))
                 rows = ([key.op, key.params, _spelled(key.before), _spelled(key.after)] for key in shown)
-                print_table(["op", "parameters", "before", "after"], rows)
+                print_table(["op", "parameters", "before", "after"], rows, keys=2)
         print()
 
 

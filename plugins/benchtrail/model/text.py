@@ -1,7 +1,7 @@
 """How figures, lengths of time and tables are printed, for terminals, messages and pages alike."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 from math import floor, log10
 from textwrap import wrap
@@ -9,7 +9,7 @@ from textwrap import wrap
 HOUR, DAY = 3600, 86400
 
 _GAP = "  "
-_NARROWEST = 16  # A column is never squeezed further, so figures, dates and short ids stay whole.
+_SHORT_CELL, _LONG_WORD = 16, 32
 
 
 def figure(value: float | None) -> str:
@@ -51,23 +51,43 @@ def without_controls(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[str]], width: int = 0) -> list[str]:
-    """Align columns, those of numbers to the right. No cell is ever cut: text wraps to fit a width, if one is given."""
-    cells = [list(header), *([without_controls(cell) for cell in row] for row in rows)]
-    columns = list(zip(*cells, strict=True))
+def table(header: Sequence[str], rows: Iterable[Sequence[str]], width: int = 0, keys: int = 1) -> list[str]:
+    """Align columns, those of numbers to the right. No cell is ever cut.
+
+    :param width: If given, text wraps to fit it. Columns that still do not fit go on in further tables.
+    :param keys: How many leading columns say what a row is, and so stand in each of those.
+    """
+    columns = list(zip(header, *([without_controls(cell) for cell in row] for row in rows), strict=True))
+    parts = [columns[:keys]]
+    for column in columns[keys:]:
+        if width and parts[-1][keys:] and _across(map(_least_width, [*parts[-1], column])) > width:
+            parts.append(columns[:keys])
+        parts[-1].append(column)
+    return [line for part in parts for line in ("", *_aligned(part, width))][1:]
+
+
+def _aligned(columns: Sequence[Sequence[str]], width: int) -> Iterator[str]:
     widths = [max(map(len, column)) for column in columns]
     numeric = [all(re.fullmatch(r"[-+]?[\d.,]*[%x]?", cell) for cell in column[1:]) for column in columns]
-    if width and (excess := sum(widths) + len(_GAP) * (len(widths) - 1) - width) > 0:
-        for _ in range(excess):
-            if widths[widest := widths.index(max(widths))] > _NARROWEST:
-                widths[widest] -= 1
-        cells = [list(line) for row in cells for line in zip_longest(*map(wrapped, row, widths), fillvalue="")]
-    return [
-        _GAP.join(
-            c.rjust(w) if right else c.ljust(w) for c, w, right in zip(row, widths, numeric, strict=True)
-        ).rstrip()
-        for row in cells
-    ]
+    lines: Iterable[Sequence[str]] = zip(*columns, strict=True)
+    if width and _across(widths) > width:
+        least = list(map(_least_width, columns))
+        while _across(widths) > width and (loose := [at for at, own in enumerate(widths) if own > least[at]]):
+            widths[max(loose, key=widths.__getitem__)] -= 1
+        lines = [line for row in lines for line in zip_longest(*map(wrapped, row, widths), fillvalue="")]
+    for line in lines:
+        cells = (c.rjust(w) if right else c.ljust(w) for c, w, right in zip(line, widths, numeric, strict=True))
+        yield _GAP.join(cells).rstrip()
+
+
+def _least_width(column: Sequence[str]) -> int:
+    """Short cells, such as a date or a figure with its spread, stay whole. So do all but the longest words."""
+    wholes = (part for cell in column for part in ([cell] if len(cell) <= _SHORT_CELL else cell.split()))
+    return min(max(map(len, wholes), default=0), _LONG_WORD)
+
+
+def _across(widths: Iterable[int]) -> int:
+    return sum(own + len(_GAP) for own in widths) - len(_GAP)
 
 
 def wrapped(text: str, width: int, indent: str = "") -> list[str]:

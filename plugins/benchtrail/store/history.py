@@ -14,7 +14,7 @@ import msgspec
 from benchtrail.errors import BenchtrailError
 from benchtrail.model.labels import names_commit
 from benchtrail.model.record import SCHEMA, Record, Source
-from benchtrail.model.selection import EVERYTHING, FIELDS, Condition, Selection
+from benchtrail.model.selection import EVERYTHING, FIELDS, Condition, Selection, Where
 from benchtrail.model.series import series_id
 from benchtrail.model.text import first_few, natural
 from benchtrail.model.timelines import Timeline, position_of, trace
@@ -218,6 +218,17 @@ class History:
                     f"no run has a dimension or context {key!r}: choose from {', '.join(sorted(known))}"
                 )
         return selection
+
+    def candidates(self, key: str, baseline: Where, candidate: Where, where: Where) -> dict[str, Selection]:
+        """Part a candidate by its values of a key, less those that the baseline selects by that key."""
+        old, new, shared = map(Selection.parse, (baseline, candidate, where))
+        self.checked(EVERYTHING.having(key, "*"))
+        found = {value for _, value in self.stated(key, self.checked(shared.narrowed(new)))}
+        if any(one.key == key for one in old.where):
+            found -= {value for _, value in self.stated(key, shared.narrowed(old))}
+        if not found:
+            raise BenchtrailError(f"the candidate selects no run with a {key} other than the baseline's")
+        return {value: new.narrowed(EVERYTHING.having(key, value)) for value in sorted(found, key=natural)}
 
     def why_empty(self, selection: Selection) -> str:
         """Say what exists, for a selection that matches no run."""

@@ -40,6 +40,8 @@ class Loaded(Struct):
 def load(
     history: History, selection: Selection, incidents: Sequence[Incident], database: str | Engine, tables: Tables
 ) -> Loaded:
+    if not selection.is_everything and not any(history.rows("1", selection, "LIMIT 1")):
+        raise BenchtrailError(history.why_empty(selection))  # A mistyped value would empty the tables.
     with _transaction(database) as connection:
         for table in tables:
             if not inspect(connection).has_table(table.name, table.schema):
