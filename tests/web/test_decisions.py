@@ -1,3 +1,7 @@
+import re
+
+import pytest
+
 from benchtrail import Benchmarks
 from benchtrail.gate.check import check
 from tests.web.made_up import fields_of, id_of, night, nights, text_of
@@ -64,3 +68,28 @@ def test_the_incident_of_a_gate_with_limits_opens_with_them(page, store):
     assert "output_tokens_per_s>=600 does not hold" in text_of(shown)
     page.post("/accept-incident", data=fields_of(shown, "accept-incident") | {"reason": "known"})
     assert not Benchmarks(store).check(**gate).incidents
+
+
+@pytest.mark.parametrize("action", ["accept", "accept-incident", "exclude"])
+def test_a_form_sent_twice_is_one_decision_which_one_take_back_ends(page, store, action):
+    (incident,) = check(store).incidents
+    run = f"/run?id={night('chat', 3, 1000).id}"
+    shown = page.get({"accept": CHAT, "accept-incident": f"/incident?id={incident.id}", "exclude": run}[action])
+    first, second = (page.post(f"/{action}", data=fields_of(shown, action) | {"reason": tab}) for tab in "ab")
+    assert (second.status_code, [made.reason for made in store.decisions()]) == (200, ["a"])
+    assert 'class="banner good"' in first.text
+    decided = page.get(run if action == "exclude" else CHAT)
+    for _ in range(2):
+        back = page.post("/undo", data=fields_of(decided, "undo"))
+        assert "taken back" in text_of(back) and back.url.path == decided.url.path
+    assert (store.decisions(), len(check(store).incidents)) == ([], 1)
+    assert 'class="banner good"' not in page.get(first.url).text
+
+
+def test_an_accepted_finding_is_marked_and_a_decision_is_listed_with_its_series(page, store):
+    assert "accepted" not in text_of(page.get("/"))
+    page.post("/accept", data=fields_of(page.get(CHAT), "accept") | {"reason": "known"})
+    Benchmarks(store).relabel(where="name=steady", labels={"site": "eu"}, reason="moved")
+    assert re.search(r"chat [^✓]*✓ accepted .* steady", text_of(page.get("/?sort=series")))
+    listed = text_of(page.get("/health"))
+    assert re.search(r"steady relabel 20 runs site=eu moved .* chat accept regression from run \w+ known", listed)

@@ -131,7 +131,9 @@ def test_file_works_in_a_browser_by_keyboard(report, store, tmp_path):
         tab.get_by_role("button", name="Throughput").press("Enter")
         tab.get_by_role("button", name="Throughput").press("Enter")
         assert names.all_inner_texts() == ["steady", "chat"]
-        tab.get_by_label("Filter series").fill("CHAT")
+        tab.get_by_label("Filter series").fill("model=made-up/8")
+        assert names.count() == 0
+        tab.get_by_label("Filter series").fill("CHAT tp=1")
         assert names.all_inner_texts() == ["chat"]
         names.press("Enter")
         tab.locator(".point[tabindex='0']:visible").first.focus()
@@ -140,3 +142,11 @@ def test_file_works_in_a_browser_by_keyboard(report, store, tmp_path):
         tab.keyboard.press("Enter")
         tab.get_by_role("heading", name="Run of 2026-06-19 02:00").wait_for()
         assert tab.locator(".view:visible").count() == 1
+
+
+def test_a_report_of_one_model_has_its_crashes_and_no_others(report, store):
+    store.add(nights())
+    store.add(night("big", number, 50, dimensions=dimensions_of("big", model="other/70B")) for number in range(20))
+    store.add([crash("big", 20, "NCCL timeout"), crash("never-ran", 20, "no such file")])
+    text = text_of(report("model=made-up/8B"))
+    assert "CUDA out of memory" in text and not re.findall("NCCL|no such file|never-ran|70B", text)

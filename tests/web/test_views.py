@@ -11,20 +11,13 @@ from benchtrail.ingest.pipeline import ingest
 from benchtrail.model.record import Source
 from benchtrail.scratch import Scratch
 from tests.support import make_record, write
-from tests.web.made_up import crash, dimensions_of, id_of, night, text_of
-
-
-def names_in(answer):
-    return re.findall(r'<td class="series"><a [^>]+>([^<]+)', answer.text)
+from tests.web.made_up import crash, dimensions_of, id_of, names_in, night, text_of
 
 
 def test_overview_leads_with_the_regression_and_its_cause(page):
     text = text_of(page.get("/"))
-    assert "1 open incident -20.0% output_tokens_per_s 1,000 → 800" in text
-    assert (
-        "chat: output tokens a second -20%, since version 0.20.0 to 0.21.0; steady did not move Since 2026-06-15"
-        in text
-    )
+    assert "1 open incident chat regression -20.0% output_tokens_per_s 1,000 → 800" in text
+    assert "Since 2026-06-15 version 0.20.0 → 0.21.0" in text
     assert "regressed 800 tok/s 25 ms mean" in text
 
 
@@ -92,8 +85,8 @@ def test_limits_move_the_best_configuration(serve, store):
     for name, rate, tpot in (("big", 3000, 40), ("small", 900, 8)):
         store.add([night(name, 0, 1, metrics={"output_tokens_per_s": rate, "tpot_mean_ms": tpot})])
     page = serve(store)
-    assert "big best 3,000 25" in text_of(page.get("/pareto"))
-    assert "small best 900 125 8" in text_of(page.get("/pareto", params={"limits": "tpot_mean_ms<=10"}))
+    assert "big trtllm-bench · tp=1 best 3,000 25" in text_of(page.get("/pareto"))
+    assert "small trtllm-bench · tp=1 best 900 125 8" in text_of(page.get("/pareto", params={"limits": "tpot_mean_ms<=10"}))
     assert "did you mean" in text_of(page.get("/pareto", params={"limits": "tpot_avg_ms<=10"}))
 
 
@@ -176,3 +169,52 @@ def test_a_wrong_address_is_explained(page):
     ):
         answer = page.get(address)
         assert (answer.status_code, said in text_of(answer)) == (status, True), address
+
+
+def test_the_filter_takes_conditions_as_any_selection_does(serve, store):
+    for name, tp, gpu in (("a", "1", "NVIDIA H100 80GB HBM3"), ("b", "16", "NVIDIA L40S")):
+        dimensions = dimensions_of(name, tp=tp, model=f"/models/Example-{name}")
+        store.add([night(name, 0, 1, dimensions=dimensions, context={"gpu": gpu})])
+    page = serve(store)
+    for query in (
+        "tp=1",
+        "tp<2",
+        "gpu=H100",
+        'gpu="H100 80GB" example',
+        "made-up/Example-a",
+        "model=made-up/Example-a",
+    ):
+        assert names_in(page.get("/", params={"q": query})) == ["a"], query
+    mistyped = text_of(page.get("/?q=pt=1"))
+    assert "no run has a dimension or context 'pt'" in mistyped and "No open incidents" not in mistyped
+
+
+def test_namesakes_lead_with_what_sets_them_apart_and_loads_sort_as_numbers(serve, store):
+    loads = ("128", "16", "2")
+    store.add(night(f"c{load}", 0, 1, dimensions=dimensions_of("runs", concurrency=load)) for load in loads)
+    assert names_in(serve(store).get("/?sort=series")) == [f"concurrency={load}" for load in loads[::-1]]
+
+
+def test_a_run_leads_to_the_one_before_and_says_what_differs(page):
+    answer = page.get("/run", params={"id": night("chat", 14, 1).id})
+    text = text_of(answer)
+    assert "The run before 2026-06-14 02:00 The run after 2026-06-16 02:00" in text
+    assert f'/run?id={night("chat", 13, 1).id}"' in answer.text
+    assert "Differs from the run before: version 0.20.0 → 0.21.0" in text and "801.6 tok/s -19.8%" in text
+
+
+def test_every_link_leads_to_a_page_whatever_is_stored(serve, store):
+    only, lost = night("only", 0, 1), crash("only-crashed", 0)
+    merge = make_record(benchmark="tuning-merge", metrics={"entries": 3}, source=Source("m", 1, "r", "d"))
+    odd = [night("hung", 0, 1, status="incomplete", metrics={}), night("bare", 0, 1, dimensions={}, metrics={})]
+    store.add([only, lost, merge, *odd])
+    store.decide("exclude", [only.id, lost.id], reason="wrong", user="tester")
+    store.decide("exclude", ["0" * 32], reason="of a run whose file was lost", user="tester")
+    page, waiting, seen = serve(store), ["/", f"/series?id={id_of('only')}"], set()
+    while waiting:
+        answer = page.get(address := waiting.pop())
+        assert answer.status_code == 200, address
+        links = {html.unescape(link) for link in re.findall(r'href="(/(?!download|\?)[^"#]*)', answer.text)}
+        waiting += links - seen
+        seen |= links
+    assert {f"/run?id={run.id}" for run in (only, lost, merge, *odd)} <= seen

@@ -1,6 +1,7 @@
 """Who may see the page, and who may decide there. Airflow leaves a plugin's routes open to anyone."""
 
-from urllib.parse import urlsplit
+from collections.abc import Callable
+from urllib.parse import urlencode, urlsplit
 
 from airflow.api_fastapi.auth.managers.models.resource_details import DagAccessEntity
 from airflow.api_fastapi.core_api.security import GetUserDep, requires_access_dag
@@ -8,21 +9,33 @@ from airflow.sdk import conf
 from fastapi import HTTPException, Request
 
 from benchtrail.airflow.settings import setting
-from benchtrail.web.server import Visitor
+from benchtrail.web.site import LiveSite, Visitor
 
 
 def visitor(request: Request, user: GetUserDep) -> Visitor:
     """Reading takes read access to one DAG, and writing the right to trigger it. A request cannot name that DAG."""
     dag_id = setting("page_dag") or "benchtrail_ingest"
+    if not _passes(requires_access_dag("GET", param_dag_id=dag_id), request, user):
+        raise HTTPException(403, f"This page needs read access to the DAG {dag_id}.")
+    return Visitor(user.get_name(), _passes(requires_access_dag("POST", DagAccessEntity.RUN, dag_id), request, user))
+
+
+def may_see_runs_of(dag_id: str, request: Request, user: GetUserDep) -> bool:
+    return _passes(requires_access_dag("GET", DagAccessEntity.TASK_INSTANCE, dag_id), request, user)
+
+
+def _passes(guard: Callable[[Request, GetUserDep], None], request: Request, user: GetUserDep) -> bool:
     try:
-        requires_access_dag("GET", param_dag_id=dag_id)(request, user)
-    except HTTPException as refusal:
-        raise HTTPException(refusal.status_code, f"This page needs read access to the DAG {dag_id}.") from None
-    try:
-        requires_access_dag("POST", DagAccessEntity.RUN, dag_id)(request, user)
+        guard(request, user)
     except HTTPException:
-        return Visitor(user.get_name(), may_write=False)
-    return Visitor(user.get_name(), may_write=True)
+        return False
+    return True
+
+
+def login_address(request: Request) -> str:
+    """Airflow's own route leads to any auth manager's login, and checks the address to come back to."""
+    airflow_root = request.scope["root_path"].rpartition("/")[0]
+    return f"{airflow_root}/api/v2/auth/login?{urlencode({'next': LiveSite(request).here()})}"
 
 
 def same_origin(request: Request) -> None:

@@ -18,6 +18,7 @@ Workload: TypeAlias = dict[str, str | float | None]
 
 LENGTHS = ("input_length", "output_length")
 LOADS = ("concurrency", "request_rate", "batch_size")
+SHORT_KEYS = {"input_length": "in", "output_length": "out"}
 MEASURED_AS = {
     "input_length": "input_tokens_mean",
     "output_length": "output_tokens_mean",
@@ -145,8 +146,10 @@ def spell(value: str | float | None) -> str:
 
 def workload_title(workload: Workload) -> str:
     """Spell a workload for people: `llama-3.1-8b in=1024 out=128 concurrency=64`."""
-    short = {"model": "", "input_length": "in=", "output_length": "out="}
-    words = [short.get(key, f"{key}=") + spell(value) for key, value in plain(workload).items()]
+    words = [
+        spell(value) if key == "model" else f"{SHORT_KEYS.get(key, key)}={spell(value)}"
+        for key, value in plain(workload).items()
+    ]
     return " ".join(words) or "workload not stated"
 
 

@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from statistics import median_high
+from typing import NamedTuple
 
 from benchtrail.analysis.best import Configuration, Ranking
+from benchtrail.analysis.compare import PairRatio
 from benchtrail.gate.findings import PastChange
 from benchtrail.model.record import Record
 
@@ -126,20 +128,49 @@ class Front:
     path: str
     x_ticks: list[tuple[float, str]]
     y_ticks: list[tuple[float, str]]
-    points: list[tuple[float, float, Configuration]]  # from left to right
+    points: list[tuple[float, float, Configuration, int]]  # from left to right, each with its rank
 
 
 def front(ranking: Ranking) -> Front | None:
     """Lay out throughput against a user's speed, if there is more than one point."""
     plotted = [
-        (one.per_user, one.throughput, one)
-        for one in ranking.configurations
+        (one.per_user, one.throughput, one, rank)
+        for rank, one in enumerate(ranking.configurations)
         if one.per_user is not None and one.throughput is not None
     ]
     if len(plotted) < 2:
         return None
-    x = around([speed for speed, _, _ in plotted], LEFT, RIGHT)
-    y = around([0, *(rate for _, rate, _ in plotted)], FRONT_BOTTOM, TOP)
-    points = [(x(speed), y(rate), one) for speed, rate, one in sorted(plotted, key=lambda point: point[:2])]
-    path = "M" + "L".join(f"{across} {up}" for across, up, one in points if one.on_front)
-    return Front(path, x.ticks(), y.ticks(), points)
+    x = around([speed for speed, *_ in plotted], LEFT, RIGHT)
+    y = around([0, *(rate for _, rate, *_ in plotted)], FRONT_BOTTOM, TOP)
+    points = [(x(speed), y(rate), one, rank) for speed, rate, one, rank in sorted(plotted, key=lambda it: it[:2])]
+    path = "L".join(f"{across} {up}" for across, up, one, _ in points if one.on_front)
+    return Front(path and f"M{path}", x.ticks(), y.ticks(), points)
+
+
+class CurvePoint(NamedTuple):
+    x: float
+    baseline: float
+    candidate: float
+    load: float
+    ratio: PairRatio
+    is_labelled: bool
+
+
+class Curves(NamedTuple):
+    metric: str
+    load: str
+    crosses: bool
+    y_ticks: list[tuple[float, str]]
+    points: list[CurvePoint]
+
+
+def curves(load: str, ratios: Sequence[tuple[float, PairRatio]], crosses: bool) -> Curves:
+    """Lay out both sides over a rising load, which sweeps double from one point to the next."""
+    x = Scale(math.log(ratios[0][0]), math.log(ratios[-1][0]), LEFT + 20, RIGHT - 20)
+    y = around([0, *(value for _, one in ratios for value in (one.baseline, one.candidate))], BOTTOM, TOP)
+    points, free = [], 0.0
+    for amount, one in ratios:
+        place = x(math.log(amount))
+        points.append(CurvePoint(place, y(one.baseline), y(one.candidate), amount, one, fits := free <= place))
+        free = place + 8 * _CHARACTER if fits else free
+    return Curves(ratios[0][1].metric, load, crosses, y.ticks(), points)

@@ -1,7 +1,7 @@
 """What the views read: an open history, and the verdicts on it."""
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -13,9 +13,10 @@ from benchtrail.gate.findings import SeriesVerdict
 from benchtrail.model.columns import Series
 from benchtrail.model.metrics import headlines
 from benchtrail.model.selection import EVERYTHING, Selection
-from benchtrail.model.series import varying
-from benchtrail.model.workloads import model_name
+from benchtrail.model.text import natural
+from benchtrail.store.fold import StoredSeries
 from benchtrail.store.history import History
+from benchtrail.web.names import Names, labels_of
 
 _TREND_RUNS = 30
 
@@ -57,12 +58,9 @@ class Catalog:
         return Counter(dict(self._history.rows("status, count(*)", self.runs, "GROUP BY status")))
 
     @cached_property
-    def versions(self) -> dict[str, list[str]]:
-        """Of each model, newest first."""
-        versions: dict[str, dict[str, None]] = defaultdict(dict)
-        for series, version in self._history.stated("version", self._scope.having("status", "complete")):
-            versions[model_name(series.dimensions.get("model", ""))][version] = None
-        return {model: list(own) for model, own in versions.items()}
+    def versions(self) -> list[tuple[StoredSeries, str]]:
+        """Of each series, newest first."""
+        return self._history.stated("version", self._scope.having("status", "complete"))
 
 
 class Index:
@@ -75,14 +73,11 @@ class Index:
         self.entries = {
             one.id: Entry(glances[one.id].latest, glances[one.id].trend, one) for one in self.catalog.check.series
         }
-        namesakes = defaultdict(list)
-        for verdict in self.catalog.check.series:
-            namesakes[verdict.dimensions.get("name")].append(verdict.dimensions)
-        self._telling = {name: varying(dimensions) for name, dimensions in namesakes.items()}
+        self.names = Names(map(labels_of, self.catalog.check.series))
 
-    def telling(self, name: str | None) -> set[str]:
-        """Return the dimensions that tell the series of one name apart."""
-        return self._telling.get(name, set())
+    @cached_property
+    def sort_keys(self) -> dict[str, str]:
+        return {one.id: natural(self.names.of(labels_of(one)).lead.lower()) for one in self.catalog.check.series}
 
     def runs_of(self, ids: Iterable[str]) -> Selection:
         """Select the runs of these series, with the failures that count toward them."""

@@ -9,14 +9,14 @@ from msgspec.structs import replace
 from benchtrail.api import Texts
 from benchtrail.errors import BenchtrailError
 from benchtrail.files import Location, as_path, publishing
-from benchtrail.model.record import Record, make_id
+from benchtrail.model.record import make_id
 from benchtrail.model.selection import Where, items
 from benchtrail.store import Selection, Store
 from benchtrail.web.cache import index_of
 from benchtrail.web.index import Entry, Index
 from benchtrail.web.privacy import Scrubber
 from benchtrail.web.rendering import Renderer
-from benchtrail.web.views import View, history
+from benchtrail.web.views import View, history, runs
 from benchtrail.web.views import compare as choices
 from benchtrail.web.views.health import Scans, health
 
@@ -77,10 +77,11 @@ def write_report(
         dimensions = (pair for series in opened.numbered for pair in series.dimensions.items())
         scrubber = Scrubber(chain(contexts, dimensions, ((one.key, one.value) for one in scope.where)))
         html = Renderer(scrubber.scrub).document(_File(views), views.items(), index=index, scope=scope)
+        covered = sum(index.catalog.statuses.values())
     with publishing(path) as draft:
         draft.write_text(html, "utf-8")
     still_open = sum(1 for _ in index.catalog.check.open_findings())
-    return {"series": len(index.entries), "runs": sum(index.catalog.statuses.values()), "open": still_open}
+    return {"series": len(index.entries), "runs": covered, "open": still_open}
 
 
 def _views(index: Index, contents: _Contents) -> dict[str, View]:
@@ -114,6 +115,6 @@ def _details(index: Index, first: list[Entry]) -> dict[str, View]:
     views = {_anchor("series", id_): history.series(index, id_, size=size) for id_ in charted}
     events = (event for id_ in charted for finding in index.entries[id_].verdict.findings for event in finding.events)
     named = {run.id for event in events for run in (event.first, event.previous) if run}
-    runs: list[Record] = [run for view in views.values() for run in view.facts["runs"]]
-    runs.sort(key=lambda run: (run.id in named, run.status != "complete", run.time), reverse=True)
-    return views | {_anchor("run", run.id): history.run(index, run) for run in runs[:_RECORDS]}
+    listed = [(run, view.facts["runs"]) for view in views.values() for run in view.facts["runs"]]
+    listed.sort(key=lambda it: (it[0].id in named, it[0].status != "complete", it[0].time), reverse=True)
+    return views | {_anchor("run", run.id): runs.run(index, run, among) for run, among in listed[:_RECORDS]}

@@ -11,12 +11,15 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from benchtrail.exports import FORMATS
+from benchtrail.gate import decisions
 from benchtrail.gate.findings import VERDICTS
 from benchtrail.model.metrics import Metric, describe, headlines
-from benchtrail.model.series import series_id, varying
+from benchtrail.model.record import TUNING_MERGE
+from benchtrail.model.series import series_id
 from benchtrail.model.text import figure, percent
 from benchtrail.model.workloads import workload_title
 from benchtrail.web import charts
+from benchtrail.web.names import labels_of
 from benchtrail.web.views import View
 from benchtrail.web.views.history import SORTS, last_change
 
@@ -96,12 +99,14 @@ class Renderer:
             "meaning": lambda name: _metric(name).meaning,
             "series_id": lambda thing: series_id(thing.benchmark, thing.dimensions),
             "headlines": headlines,
-            "varying": varying,
+            "labels": labels_of,
+            "describe": decisions.describe,
             "last_change": last_change,
             "sparkline": charts.sparkline,
             "workload": workload_title,
         }
         self._templates.globals |= {"VERDICTS": VERDICTS, "SORTS": SORTS, "FORMATS": FORMATS, "CHART": charts}
+        self._templates.globals |= {"TUNING_MERGE": TUNING_MERGE}
 
     def document(self, site: Site, views: Iterable[tuple[str, View]], **facts: Any) -> str:
         """Render views, each under its anchor. `facts` are those of document.html, and reach the views too."""

@@ -56,11 +56,12 @@ function setUpChart(chart) {
   });
 }
 
-async function reloadWhenCurrent() {
-  const isBusy = all(".decide [name=reason]").some((input) => input.value);
+// The server says what a view waits for: an index, first results, or the end of a DAG run.
+async function reloadWhenOver() {
+  const isBusy = document.hidden || all(".decide [name=reason]").some((input) => input.value);
   const answer = isBusy ? null : await fetch(location.href).catch(() => null);
-  if (answer && answer.status !== 202) location.reload();
-  else setTimeout(reloadWhenCurrent, 3000);
+  if (answer && answer.headers.get("Benchtrail-Awaits") !== document.body.dataset.awaits) location.reload();
+  else setTimeout(reloadWhenOver, 3000);
 }
 
 // The file has no server to filter and sort its table.
@@ -71,8 +72,9 @@ function setUpFileTable(table) {
     const words = search.value.toLowerCase().split(/\s+/);
     const verdict = document.querySelector(".chips [aria-current]").dataset.verdict;
     for (const row of rows) {
-      const text = row.cells[0].textContent.toLowerCase();
-      row.hidden = !["", row.dataset.verdict].includes(verdict) || !words.every((word) => text.includes(word));
+      const title = ` ${row.dataset.title.toLowerCase()} `;
+      const has = (word) => title.includes(/=./.test(word) ? ` ${word} ` : word); // tp=1 is not tp=16
+      row.hidden = !["", row.dataset.verdict].includes(verdict) || !words.every(has);
     }
   };
   search.addEventListener("input", filter);
@@ -91,9 +93,9 @@ function setUpFileTable(table) {
       all("th", table).forEach((other) => (other.ariaSort = null));
       heading.ariaSort = sign > 0 ? "ascending" : "descending";
       const attribute = `data-by-${heading.firstElementChild.dataset.sort}`;
-      const order = (a, b) => (heading.cellIndex ? a - b : a.localeCompare(b));
+      const order = (a, b) => (heading.cellIndex ? a - b : a.localeCompare(b, "en", { numeric: true }));
       rows.sort((...pair) => {
-        const [a, b] = pair.map((row) => row.getAttribute(attribute));
+        const [a, b] = pair.map((row) => (heading.cellIndex ? row.getAttribute(attribute) : row.cells[0].textContent));
         return a === null || b === null ? (a === null) - (b === null) : sign * order(a, b);
       });
       table.tBodies[0].append(...rows);
@@ -107,10 +109,12 @@ function markFilesTab() {
 }
 
 followAirflowsTheme();
+// Back may restore a page from memory, with a decision on it that has since been taken back.
+addEventListener("pageshow", (event) => event.persisted && location.reload());
 addEventListener("DOMContentLoaded", () => {
   setUpMenus();
   all(".chart").forEach(setUpChart);
-  if ("updating" in document.body.dataset) setTimeout(reloadWhenCurrent, 2000);
+  if (document.body.dataset.awaits) setTimeout(reloadWhenOver, 2000);
   if (document.body.matches(".file")) {
     all("#series-table").forEach(setUpFileTable);
     addEventListener("hashchange", markFilesTab);

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from benchtrail.errors import BenchtrailError
+from benchtrail.web.tables import Table
 
 Item = TypeVar("Item")
 ROWS = 50
@@ -14,6 +15,8 @@ class View(NamedTuple):
     title: str
     facts: dict[str, Any]
     download: dict[str, str] | None = None  # the parameters that select its runs
+    table: Table | None = None  # its own figures, to download
+    awaits: str = ""  # what it waits for. The page loads again when that has changed.
 
 
 class NotFoundError(BenchtrailError):

@@ -1,11 +1,13 @@
 """The view of what went wrong on the way in: failed runs, files passed over and tuning conflicts."""
 
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from benchtrail.ingest.state import saved_scans
 from benchtrail.model.record import TUNING_MERGE
-from benchtrail.store import Store
+from benchtrail.store import Decision, Store
+from benchtrail.store.fold import StoredSeries
 from benchtrail.web.index import Index
 from benchtrail.web.views import Page, View
 
@@ -50,13 +52,21 @@ def health(index: Index, files: list[PassedOver], pages: dict[str, int], rows: i
     }
     paging = {name: Page(total, pages.get(name, 1), rows) for name, total in totals.items()}
     alike = dict(paging["runs"].of(causes))
+    made = paging["decisions"].of(decisions)
     facts = {
         "statuses": index.catalog.statuses,
         "outcomes": Counter(file.outcome for file in files),
         "runs": [(run, alike[run.id]) for run in history.newest(index.runs.having("id", *alike), len(alike))],
         "files": paging["files"].of(files),
         "merges": history.newest(merges, rows, paging["merges"].skip),
-        "decisions": paging["decisions"].of(decisions),
+        "decisions": list(zip(made, _series_of(index, made), strict=True)),
         "paging": paging,
     }
     return View("health", "Ingest health", facts)
+
+
+def _series_of(index: Index, decisions: Sequence[Decision]) -> Iterator[list[StoredSeries]]:
+    # Of the runs that an acceptance lists for a series, the last names it.
+    runs = [[ids[-1] for ids in (one.runs, *one.more)] if one.action == "accept" else one.runs for one in decisions]
+    located = index.history.locate(run for own in runs for run in own) if decisions else {}
+    return (list(dict.fromkeys(located[run][0] for run in own if run in located)) for own in runs)

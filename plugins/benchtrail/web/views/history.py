@@ -1,7 +1,8 @@
-"""The views of the history: all series, one series, one run, and what one DAG run added."""
+"""The views of the history: all series, one incident and one series."""
 
+import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 from msgspec.structs import replace
@@ -9,20 +10,22 @@ from msgspec.structs import replace
 from benchtrail.errors import BenchtrailError
 from benchtrail.gate.findings import VERDICTS, Check, Event, SeriesVerdict
 from benchtrail.model.metrics import HEADLINES, describe, headlines
-from benchtrail.model.record import Record
-from benchtrail.model.series import series_id
+from benchtrail.model.workloads import names_model
 from benchtrail.store import Selection
 from benchtrail.store.fold import StoredSeries
 from benchtrail.web import charts
 from benchtrail.web.index import Entry, Index
+from benchtrail.web.names import labels_of
 from benchtrail.web.views import ROWS, NotFoundError, Page, View
 
 CHARTED_RUNS = 365
+_CHARTED_MEMBERS = 2
 
 
 def last_change(verdict: SeriesVerdict) -> tuple[str, Event] | None:
-    """Return the newest change of level that still stands, with its outcome."""
-    standing = [change for change in verdict.changes if change.outcome != "recovered"]
+    """Return the newest change of level that still stands, with its outcome. An open regression comes first."""
+    outcomes = ("regression",) if verdict.verdict == "regressed" else ("regression", "improvement")
+    standing = [change for change in verdict.changes if change.outcome in outcomes]
     return (standing[-1].outcome, standing[-1].event) if standing else None
 
 
@@ -41,7 +44,6 @@ def _figure_of(family: str) -> Callable[[Entry], float | None]:
 SORTS: dict[str, Callable[[Entry], Any]] = {
     # A series with a history says more than one without.
     "verdict": lambda entry: 9 if entry.verdict.verdict == "too few runs" else VERDICTS.index(entry.verdict.verdict),
-    "series": lambda entry: entry.verdict.dimensions.get("name", entry.verdict.title).lower(),
     "change": lambda entry: harm(entry.verdict),
     "runs": lambda entry: entry.verdict.runs,
     "newest": lambda entry: entry.verdict.newest.time.timestamp(),
@@ -49,23 +51,36 @@ SORTS: dict[str, Callable[[Entry], Any]] = {
 }
 
 
-def matching(entries: Iterable[Entry], words: str, verdict: str = "") -> list[Entry]:
-    wanted = words.lower().split()
-    return [
-        entry
-        for entry in entries
-        if verdict in ("", entry.verdict.verdict) and all(word in entry.verdict.title.lower() for word in wanted)
-    ]
+def matching(index: Index, query: str, verdict: str = "") -> list[Entry]:
+    """A word such as `tp=2` is a condition, as in any selection. The others are looked for in a series' title."""
+    words = [word.rstrip(",") for word in re.findall(r"""[^\s"']*(?:"[^"]*"|'[^']*')|\S+""", query)]
+    conditions = [word for word in words if re.search("[=<>]", word)]
+    found = [entry for entry in index.entries.values() if verdict in ("", entry.verdict.verdict)]
+    if conditions:
+        history = index.history
+        selection = history.checked(index.scope.narrowed(Selection.parse(conditions)))
+        numbers = history.rows("DISTINCT series", selection, "AND status = 'complete'")
+        ids = {history.numbered[number].id for (number,) in numbers} | history.failures(selection).keys()
+        found = [entry for entry in found if entry.verdict.id in ids]
+    return [entry for entry in found if all(_has(entry.verdict, word) for word in words if word not in conditions)]
+
+
+def _has(series: SeriesVerdict, word: str) -> bool:
+    return word.lower() in series.title.lower() or names_model(word, series.dimensions.get("model", ""))
 
 
 def overview(
     index: Index, words: str = "", verdict: str = "", sort: str = "verdict", page: int = 1, rows: int = ROWS
 ) -> View:
     """`sort` names a column, after a minus to descend."""
-    if not (value_of := SORTS.get(sort.removeprefix("-"))):
-        raise BenchtrailError(f"{sort!r} is no column: choose from {', '.join(SORTS)}")
-    found = matching(index.entries.values(), words)
-    entries = matching(found, "", verdict)
+    sorts = {"series": lambda entry: index.sort_keys[entry.verdict.id], **SORTS}
+    if not (value_of := sorts.get(sort.removeprefix("-"))):
+        raise BenchtrailError(f"{sort!r} is no column: choose from {', '.join(sorts)}")
+    try:
+        found, problem = matching(index, words), None
+    except BenchtrailError as error:
+        found, problem = [], str(error)
+    entries = sorted((entry for entry in found if verdict in ("", entry.verdict.verdict)), key=sorts["series"])
     having = sorted((entry for entry in entries if value_of(entry) is not None), key=value_of, reverse="-" in sort)
     ordered = having + [entry for entry in entries if value_of(entry) is None]
     shown = {entry.verdict.id for entry in entries}
@@ -78,14 +93,19 @@ def overview(
         "entries": paging.of(ordered),
         "paging": paging,
         "words": words,
+        "problem": problem,
         "verdict": verdict,
         "sort": sort,
     }
     return View("overview", "Overview", facts, {"q": words, "verdict": verdict})
 
 
+def gate_options(where: str, limits: str, min_change: str) -> dict[str, str]:
+    """Those of the task that found an incident, if it had any."""
+    return {name: text for name, text in {"where": where, "limits": limits, "min_change": min_change}.items() if text}
+
+
 def checked(index: Index, gate: dict[str, str]) -> Check:
-    """`gate` has the `where`, `limits` and `min_change` of the task that found an incident, if it had any."""
     return index.benchmarks.check(**gate) if gate else index.catalog.check
 
 
@@ -97,6 +117,23 @@ def incident(index: Index, id_: str, gate: dict[str, str], page: int = 1, rows: 
     return View("incident", f"Incident {found.id}", facts)
 
 
+def with_charts(index: Index, view: View) -> View:
+    """Add the charts of an incident's worst series. The report does without, to stay small."""
+    drawn = [
+        (member.series, chart)
+        for member in view.facts["incident"].members[:_CHARTED_MEMBERS]
+        for metric in [member.event.shifts[0].metric if member.event.shifts else ""]
+        for chart in series(index, member.series.id, metric).facts["charts"][:1]
+    ]
+    return view._replace(facts=view.facts | {"charts": drawn})
+
+
+def shown_runs(index: Index, id_: str) -> Selection:
+    """Select the runs of a series and of those whose place it has taken, excluded or not."""
+    predecessors = [one.id for one in index.catalog.check.series if one.successor == id_]
+    return replace(index.runs_of([id_, *predecessors]), with_excluded=True)
+
+
 def key_of(index: Index, id_: str) -> StoredSeries:
     if id_ not in index.history.series:
         raise NotFoundError("there is no such series: its runs may have been relabelled")
@@ -104,14 +141,12 @@ def key_of(index: Index, id_: str) -> StoredSeries:
 
 
 def series(index: Index, id_: str, metric: str = "", page: int = 1, size: int = CHARTED_RUNS) -> View:
-    key, entry = key_of(index, id_), index.entries.get(id_)
-    predecessors = [one.id for one in index.catalog.check.series if one.successor == id_]
-    selection = replace(index.runs_of([id_, *predecessors]), with_excluded=True)
+    key, entry, selection = key_of(index, id_), index.entries.get(id_), shown_runs(index, id_)
     paging = Page(sum(count for _, _, count, _ in index.history.counts(selection)), page, size)
     runs = index.history.newest(selection, size, paging.skip)
     counted = [run for run in runs if run.status == "complete" and not run.excluded]
     measured = {name for run in counted for name in run.metrics}
-    columns = list(headlines(measured).values()) or sorted(measured, key=_known_first)[:2]
+    columns = list(headlines(measured).values()) or sorted(measured, key=known_first)[:2]
     findings, changes = (entry.verdict.findings, entry.verdict.changes) if entry else ([], [])
     moved = [event.shifts[0].metric for finding in findings for event in finding.events[-1:] if event.shifts]
     charted = [name for name in dict.fromkeys([metric, *moved, *columns]) if name in measured]
@@ -125,50 +160,9 @@ def series(index: Index, id_: str, metric: str = "", page: int = 1, size: int = 
         "measured": sorted(measured),
         "charts": [charts.history(name, runs[::-1], changes) for name in charted if len(runs) > 1],
     }
-    return View("series", key.dimensions.get("name", key.benchmark), facts, {"series": id_})
+    return View("series", index.names.of(labels_of(key)).lead, facts, {"series": id_})
 
 
-def find_run(index: Index, id_: str) -> Record:
-    for record in index.history.records(Selection(with_excluded=True).having("id", id_)):
-        if record.id == id_:
-            return record
-    raise NotFoundError("there is no such run: a longer reading of its log may have replaced it")
-
-
-def run(index: Index, record: Record) -> View:
-    key = key_of(index, series_id(record.benchmark, record.dimensions))
-    timelines = index.history.traced(index.scope.until).owners.get(record.id, ())
-    owners = [key_of(index, series_id(one.benchmark, one.dimensions)) for one in timelines] or [key]
-    facts = {
-        "run": record,
-        "key": key,
-        "owners": owners[:ROWS],
-        "metrics": sorted(record.metrics, key=_known_first),
-    }
-    return View("run", f"Run {record.id[:8]}", facts)
-
-
-def added_by(dag: str, run_id: str) -> Selection:
-    return Selection().having("dag", dag).having("ingest", run_id)
-
-
-def added(index: Index, dag: str, run_id: str, page: int = 1) -> View:
-    selection = added_by(dag, run_id)
-    statuses, ids = Counter[str](), set()
-    for key, status, count, _ in index.history.counts(selection):
-        statuses[status] += count
-        ids.add(key.id)
-    paging, touched = Page(statuses.total(), page), map(index.entries.get, ids)
-    facts = {
-        "run_id": run_id,
-        "statuses": statuses,
-        "troubled": sum(any(finding.open for finding in entry.verdict.findings) for entry in touched if entry),
-        "runs": index.history.newest(selection, paging.size, paging.skip),
-        "paging": paging,
-    }
-    return View("added", "Runs added", facts, {"dag": dag, "run": run_id} if statuses else None)
-
-
-def _known_first(metric: str) -> tuple[bool, bool, str]:
+def known_first(metric: str) -> tuple[bool, bool, str]:
     known = describe(metric)
     return not known, not (known and known.better), metric
