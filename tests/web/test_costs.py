@@ -18,7 +18,8 @@ def two_gpus(store):
 
 def test_the_page_the_command_and_python_agree_on_a_fleet(serve, cli, two_gpus, monkeypatch):
     text = text_of(serve(two_gpus, prices="H100=3\nL40S=1").get("/pareto?demand=100&headroom=10%25"))
-    assert "L40S · trtllm-bench · tp=1 best 1,250 100 12.5 0.2222 9 9 9" in text and "3,000 100 30 0.2778 4 4 12" in text
+    assert "L40S · trtllm-bench · tp=1 best 1,250 100 12.5 0.2222 9 9 9" in text
+    assert "3,000 100 30 0.2778 4 4 12" in text
     (ranking,) = Benchmarks(two_gpus).best(prices="H100=3, L40S=1", demand=100, headroom="10%")
     monkeypatch.setenv("BENCHTRAIL_PRICES", "NVIDIA H100=3, L40S=1")
     (printed,) = json.loads(cli("best", "--store", two_gpus.path, "--demand=100", "--headroom=10%", "--json").stdout)

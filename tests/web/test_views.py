@@ -86,7 +86,8 @@ def test_limits_move_the_best_configuration(serve, store):
         store.add([night(name, 0, 1, metrics={"output_tokens_per_s": rate, "tpot_mean_ms": tpot})])
     page = serve(store)
     assert "big trtllm-bench · tp=1 best 3,000 25" in text_of(page.get("/pareto"))
-    assert "small trtllm-bench · tp=1 best 900 125 8" in text_of(page.get("/pareto", params={"limits": "tpot_mean_ms<=10"}))
+    limited = page.get("/pareto", params={"limits": "tpot_mean_ms<=10"})
+    assert "small trtllm-bench · tp=1 best 900 125 8" in text_of(limited)
     assert "did you mean" in text_of(page.get("/pareto", params={"limits": "tpot_avg_ms<=10"}))
 
 
