@@ -125,9 +125,9 @@ def test_an_accepted_regression_stays_closed_until_a_further_step(store, nights)
 
 
 def test_accepting_does_not_cover_a_step_that_was_not_yet_confirmed(store, nights):
-    runs = nights([*SLOWER, 78, 78])
+    runs = nights([*SLOWER, 84, 84])
     accept_all(store)
-    nights([78], first=20)
+    nights([84], first=20)
     assert open_starts(store) == [runs[18].id]
 
 

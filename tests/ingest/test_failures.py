@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from datetime import datetime
 
 import pytest
 
@@ -135,3 +136,33 @@ def test_files_that_were_copied_together_are_ordered_by_job_number(scratch, stor
     assert [(run.context["occasion"], run.dated_by) for run in store.records()] == [
         (f"job-{job}", "mtime") for job in range(98, 102)
     ]
+
+
+def test_a_failure_and_its_archived_copy_in_one_scan_are_one_run(scratch, store, rescan):
+    for folder in ("2023-11-14", "archive/2023-11-14"):
+        put(scratch / folder / "a.log", UNDATED)
+    rescan()
+    assert [run.source.path for run in store.records()] == ["2023-11-14/a.log"]
+
+
+def test_an_old_crash_that_is_copied_for_a_bug_report_fails_no_gate(scratch, store, scan):
+    put(scratch / "2026-06-02/chat.log", Bench().crash())
+    put(scratch / "2026-06-03/chat.log", Bench(ended=datetime(2026, 6, 3)).log())
+    put(scratch / "bugs/oom.log", Bench().crash())
+    scan()
+    assert not Benchmarks(store).check().incidents
+
+
+def test_a_missing_benchmark_command_is_a_failure_and_a_missing_tool_is_none(scratch, store, scan):
+    put(scratch / "2026-06-02/chat.log", Bench().log())
+    put(scratch / "2026-06-03/chat.log", "bash: trtllm-bench: command not found\n")
+    put(scratch / "2026-06-04/chat.log", "bash: nvtop: command not found\n")
+    scan()
+    assert [run.error for run in store.records()] == [None, "bash: trtllm-bench: command not found"]
+
+
+def test_a_job_with_no_possible_time_ran_before_the_next_job(scratch, store, scan):
+    for job, night in ((1, 0), (2, 99_999), (3, 2)):
+        put(scratch / f"job-{job}.log", Bench(seconds=job).layout_b(), night)
+    scan()
+    assert [run.dated_by for run in store.records()] == ["mtime", "ingest", "mtime"]

@@ -19,6 +19,7 @@ GATE_EVIDENCE = 12.0
 # A fall of the newest runs is this large, and this many times the noise of the runs before.
 FALL, FALL_NOISES = 0.1, 6
 _COLLAPSE = 4 / 3  # the factor from which two such runs are enough
+_LEVEL_NOISES = 15
 _BASELINE_RUNS = 30
 _STEADY_RUNS, _ERRATIC_RUNS = 10, 4
 _SHARP = 16.0  # the abruptness of a change that is plain to see
@@ -111,7 +112,10 @@ def newest_fall(
     first += int(far.argmax())
     index, good = int(places[first]), {series.sittings[at] for at in places[end:].tolist()}
     # Spikes seldom come in pairs, and still less often with an upgrade. Where they are common, two prove nothing.
-    bar = math.log1p(FALL) if explained(series, index, index) else math.log(_COLLAPSE)
+    # Nor do two land on one level.
+    least, most = harm[first:end].min(), harm[first:end].max()
+    is_level = least > _LEVEL_NOISES * noise and most - least < 3 * noise
+    bar = math.log1p(FALL) if is_level or explained(series, index, index) else math.log(_COLLAPSE)
     spikes = sum(is_deep and len(list(spell)) == 1 for is_deep, spell in groupby((harm[:first] > bar).tolist()))
     is_collapse = bool((harm[first:end] > bar).sum() > max(spikes, 1))
     if len(good) < 2 if is_collapse else end == len(recent):

@@ -40,6 +40,7 @@ class Identities:
 
         Return those that replace a stored run, and new revisions of stored runs whose files have grown or moved.
         """
+        _join_copies(found)
         paths = {_plain(run.path) for run in found}
         stored = lookup.with_extent(paths | self._gone, {run.digest for run in found if run.digest})
         if not stored:
@@ -140,8 +141,7 @@ class Identities:
 
     def _is_copy(self, old: Stored, run: Found) -> bool:
         """A tree was copied into an archive, or scanned from another root."""
-        one, other = sorted((f"/{_plain(_where(old))}", f"/{_plain(run.path)}"), key=len)
-        if one == other or not other.endswith(one) or run.digest != _extent(old.run).digest:
+        if not _mirrors(_where(old), run.path) or run.digest != _extent(old.run).digest:
             return False
         new = run.observation()
         is_alike = _has_same_mtime(old.run, new) or _is_same_night(old.run, new)
@@ -161,9 +161,8 @@ class Identities:
             return True
         if _occasions_differ(old.run, new):
             return False
-        # A copy that logrotate made has a time of its own, soon after.
+        is_rotated = run.path.startswith(_plain(_where(old)))  # A copy that logrotate made has a time of its own.
         is_recent = abs(self._entries[run.path].mtime - (was.mtime or old.run.time.timestamp())) < 2 * DAY
-        is_rotated = run.path.startswith(_plain(_where(old))) and is_recent
         has_grown = (not new.extent or new.extent.size > was.size) and not old.is_replaced and is_recent
         return _is_same_night(old.run, new) or is_rotated or has_grown
 
@@ -194,6 +193,25 @@ class Identities:
                 return digest_of_start(file, size)
         except (FileNotFoundError, IsADirectoryError, EOFError, UnreadableError):
             return None
+
+
+def _join_copies(found: Sequence[Found]) -> None:
+    """A scan may meet a failure and its copy in an archive at once."""
+    originals: dict[object, list[Found]] = defaultdict(list)
+    for run in sorted((run for run in found if run.digest and run.status in _FAILURES), key=lambda run: len(run.path)):
+        alike = originals[run.digest, run.first_line, run.path.rpartition("/")[2]]
+        first = next((one for one in alike[:_MOST_NAMESAKES] if _mirrors(one.path, run.path)), None)
+        if first and _is_same_night(first.observation(), run.observation()):
+            run.become(first.observation())
+            run.path = first.path
+        else:
+            alike.append(run)
+
+
+def _mirrors(one: str, other: str) -> bool:
+    """Whether one path is the other below a further folder."""
+    shorter, longer = sorted((f"/{_plain(one)}", f"/{_plain(other)}"), key=len)
+    return shorter != longer and longer.endswith(shorter)
 
 
 def _extent(run: Observation) -> Extent:

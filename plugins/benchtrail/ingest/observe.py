@@ -53,7 +53,9 @@ class Found(Struct, array_like=True, gc=False):
             run.time.timestamp(),
             _encode((run.benchmark, run.dimensions)),
             not SWEEP_KEYS.isdisjoint(run.dimensions),
-            run.dimensions.get("name", "") if run.dated_by == "mtime" and "occasion" in run.context else None,
+            run.dimensions.get("name", "")
+            if run.dated_by in ("mtime", "ingest") and "occasion" in run.context
+            else None,
             run.extent.digest if run.extent else None,
             line,
         )

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
+from math import inf
 
 import msgspec
 
@@ -198,6 +199,12 @@ def _order_copies_by_job(found: Sequence[Found]) -> None:
         if run.job_of is not None:
             jobs[run.job_of, re.sub(r"\d+", "", run.path)].append(run)
     for runs in jobs.values():
+        newest, later = max(run.time for run in runs), inf
+        for run in sorted(runs, key=lambda run: natural(run.path), reverse=True):
+            # A job whose file has no possible time ran before the next job did.
+            if run.time == newest > later and (undated := run.observation()).dated_by == "ingest":
+                run.become(msgspec.structs.replace(undated, time=moment(later)))
+            later = run.time
         runs.sort(key=lambda run: run.time)
         pauses = (at for at, (old, new) in enumerate(pairwise(runs), 1) if new.time - old.time > _COPIED_WITHIN_SECONDS)
         for start, end in pairwise([0, *pauses, len(runs)]):

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby, pairwise
 from math import inf
+from posixpath import dirname
 
 from benchtrail.model.record import Record
 from benchtrail.model.series import (
@@ -124,7 +125,14 @@ def trace(timelines: list[Timeline], unsuccessful: Iterable[Record], now: float)
                 for run in counted if len(due) == 1 else counted[-1:]:
                     (owner.failures if _has_failed(run, owner, runs, now) else owner.under_way).append(run)
     complete = {series_key(one.benchmark, one.dimensions): one for one in timelines} if unowned else {}
+    past = {
+        _crash_of(run): run
+        for one in (timelines if unowned else ())
+        for run in one.failures[: -len(one.streak()) or None]
+    }
     for key, timeline in unowned.items():
+        if timeline.failures and not timeline.relatives and all(_is_copy(run, past) for run in timeline.failures):
+            continue
         if same := complete.get(key):  # A series is listed once.
             same.failures += timeline.failures
             same.under_way += timeline.under_way
@@ -133,6 +141,16 @@ def trace(timelines: list[Timeline], unsuccessful: Iterable[Record], now: float)
     for timeline in timelines:
         timeline.failures.sort(key=position_of)
     return owners
+
+
+def _crash_of(run: Record) -> tuple[object, ...]:
+    return run.benchmark, run.time, run.source.line, run.error, run.status
+
+
+def _is_copy(run: Record, past: dict[tuple[object, ...], Record]) -> bool:
+    """An old crash log that was copied to another folder, as for a bug report, is no failure of a new benchmark."""
+    original = past.get(_crash_of(run)) if run.dated_by == "file" else None
+    return original is not None and dirname(original.source.path) != dirname(run.source.path)
 
 
 class _Index:

@@ -59,7 +59,7 @@ def fold(database: Database, decisions: Sequence[Decision]) -> list[StoredSeries
         CREATE TABLE placed AS {values(shape, placed)};
         CREATE TABLE reasons AS {reasons};
         CREATE VIEW history AS
-        SELECT id, series, merged.key, benchmark, status, time, dated_by, placed.dimensions,
+        SELECT id, series, merged.key, benchmark, status, stored_status, time, dated_by, placed.dimensions,
             if(patch IS NULL, context, json_merge_patch(context, patch)::VARCHAR) AS context,
             metrics, path, path_order, line, ingest, dag, batch, patch, error, replaces, excluded
         FROM merged JOIN placed USING (key, twin_key, relabels) LEFT JOIN reasons USING (exclusion)

@@ -85,6 +85,7 @@ SELECT run.id, run.benchmark, run.path, run.path_order, run.line, run.batch, dec
     run.dimensions, twin.dimensions AS twin_dimensions,
     -- Only one form may count the failed requests.
     if(twin.status IN ('partial', 'failed') AND run.status = 'complete', twin.status, run.status) AS status,
+    run.status AS stored_status,
     coalesce(run.error, twin.error) AS error,
     if(twin.dated_by = 'file' AND run.dated_by <> 'file', twin.time, run.time) AS time,
     if(twin.dated_by = 'file', 'file', run.dated_by) AS dated_by,

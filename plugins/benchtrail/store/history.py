@@ -1,6 +1,6 @@
 """Every query of the history: for commands, operators and the page alike."""
 
-import re
+import threading
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from copy import copy
@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import msgspec
 
 from benchtrail.errors import BenchtrailError
-from benchtrail.model.labels import names_commit
 from benchtrail.model.record import SCHEMA, Record, Source
 from benchtrail.model.selection import EVERYTHING, FIELDS, Condition, Selection, Where
 from benchtrail.model.series import series_id
 from benchtrail.model.text import first_few, natural
 from benchtrail.model.timelines import Timeline, position_of, trace
 from benchtrail.model.workloads import names_gpu, names_model
+from benchtrail.store.conditions import condition_sql, field_sql, pointer
 from benchtrail.store.database import Database, values
 from benchtrail.store.fold import StoredSeries, fold
 from benchtrail.store.snapshot import Snapshot
@@ -32,7 +32,6 @@ RECORD_COLUMNS = (
 OLDEST_FIRST = "time, path_order, line, id"
 NEWEST_FIRST = "time DESC, path_order DESC, line DESC, id DESC"
 AS_READ = "batch, path, line, time, id"
-_SHORTEST_COMMIT = 6
 _LISTED_VALUES = 12
 _SPELT_MANY_WAYS = {"gpu": names_gpu, "model": names_model}
 
@@ -57,6 +56,7 @@ class History:
         Snapshot(store.path, store.record_files).define_observations(self.database, listing.records)
         self.numbered = fold(self.database, self.decisions)
         self.series = {series.id: series for series in self.numbered}
+        self._tracing = threading.Lock()
         self._traced: dict[datetime | None, Traced] = {}
         self._values: dict[str, set[str]] = {}  # of the keys that are spelt many ways
 
@@ -66,10 +66,12 @@ class History:
     def __exit__(self, *_: object) -> None:
         self.database.close()
 
-    def rows(self, columns: str, selection: Selection, tail: str = "") -> Iterator[tuple[Any, ...]]:
+    def rows(
+        self, columns: str, selection: Selection, tail: str = "", table: str = "history"
+    ) -> Iterator[tuple[Any, ...]]:
         """Stream columns of the selected runs. `tail` is SQL that follows the condition."""
         condition, parameters = self.condition(selection)
-        return self.database.stream(f"SELECT {columns} FROM history WHERE {condition} {tail}", parameters)
+        return self.database.stream(f"SELECT {columns} FROM {table} WHERE {condition} {tail}", parameters)
 
     def records(self, selection: Selection = EVERYTHING, order: str = OLDEST_FIRST) -> Iterator[Record]:
         return map(record_from_row, self.rows(f"{RECORD_COLUMNS}, excluded", selection, f"ORDER BY {order}"))
@@ -86,13 +88,14 @@ class History:
     def causes(self, selection: Selection) -> list[tuple[str, int]]:
         """Of unsuccessful runs that are alike, return the newest one's id and their number, newest first."""
         columns = "arg_max(id, (time, path_order, line)) AS newest, count(*)"
-        tail = "AND status <> 'complete' GROUP BY series, status, error ORDER BY max(time) DESC, newest"
-        return list(self.rows(columns, selection, tail))
+        tail = "GROUP BY series, status, error ORDER BY max(time) DESC, newest"
+        self.traced(selection.until)
+        return list(self.rows(columns, selection, tail, "unsuccessful"))
 
     def stated(self, key: str, selection: Selection = EVERYTHING) -> list[tuple[StoredSeries, str]]:
         """Return the values that each series has had for a key, the newest first."""
         condition, parameters = self.condition(selection)
-        field = _field(key, own := list[object]())
+        field = field_sql(key, own := list[object]())
         query = f"""SELECT series, {field} AS value FROM history WHERE {condition}
             GROUP BY ALL HAVING value <> '' ORDER BY max(time) DESC, value DESC"""
         return [(self.numbered[number], value) for number, value in self.database.run(query, own + parameters)]
@@ -124,27 +127,39 @@ class History:
     # Failures. Whose they are is settled over the whole history, so that no selection can change it.
 
     def traced(self, until: datetime | None = None) -> Traced:
-        if until not in self._traced:
-            so_far = Selection(until=until)
-            unsuccessful = list(self.records(Selection(_NOT_COMPLETE, until=until, with_excluded=True)))
-            # Reading a figure of every run is slow, and only a run that may be under way needs one.
-            under_way = any(run.status == "incomplete" for run in unsuccessful)
-            duration = "arg_max(metrics, time)->>'duration_s'" if under_way else "NULL"
-            columns = f"series, list(epoch(time)), max((time, path_order, line)), {duration}"
-            timelines = []
-            for number, times, newest, seconds in self.rows(
-                columns, so_far.having("status", "complete"), "GROUP BY 1 ORDER BY 1"
-            ):
-                series, times = self.numbered[number], sorted(times)
-                timelines.append(
-                    Timeline(series.benchmark, series.dimensions, times, (times[-1], *newest[1:]), float(seconds or 0))
-                )
-            owners = trace(timelines, unsuccessful, min(self.opened.timestamp(), until.timestamp() if until else inf))
-            stored_in = {run.id: self.series[series_id(run.benchmark, run.dimensions)] for run in unsuccessful}
-            self._traced[until] = Traced(
-                {series_id(t.benchmark, t.dimensions): t for t in timelines}, owners, stored_in
-            )
-        return self._traced[until]
+        with self._tracing:
+            if not self._traced:
+                self.database.run(f"CREATE TABLE IF NOT EXISTS unsuccessful AS {self._unsuccessful()}")
+            if until not in self._traced:
+                self._traced[until] = self._trace(until)
+            return self._traced[until]
+
+    def _trace(self, until: datetime | None) -> Traced:
+        rows = self.rows(
+            f"{RECORD_COLUMNS}, excluded", Selection(until=until, with_excluded=True), table="unsuccessful"
+        )
+        unsuccessful = list(map(record_from_row, rows))
+        complete, timelines = Selection(until=until).having("status", "complete"), []
+        durations = self._durations([run for run in unsuccessful if run.status == "incomplete"], complete)
+        columns = "series, list(epoch(time) ORDER BY time), max((time, path_order, line))"
+        for number, times, (_, *place) in self.rows(columns, complete, "GROUP BY 1 ORDER BY 1"):
+            series, duration = self.numbered[number], durations.get(number) or 0
+            timelines.append(Timeline(series.benchmark, series.dimensions, times, (times[-1], *place), duration))
+        owners = trace(timelines, unsuccessful, min(self.opened.timestamp(), until.timestamp() if until else inf))
+        stored_in = {run.id: self.series[series_id(run.benchmark, run.dimensions)] for run in unsuccessful}
+        return Traced({series_id(t.benchmark, t.dimensions): t for t in timelines}, owners, stored_in)
+
+    def _unsuccessful(self) -> str:
+        """The snapshot keeps these together, so they are found without reading the others."""
+        spoilt = "SELECT 1 FROM observations WHERE status <> 'complete' AND id IN (SELECT id FROM twins) LIMIT 1"
+        return f"FROM history WHERE {'status' if self.database.run(spoilt) else 'stored_status'} <> 'complete'"
+
+    def _durations(self, unfinished: Sequence[Record], complete: Selection) -> dict[int, float | None]:
+        """Return by series number how long the newest run took, where a namesake may be under way."""
+        names = {(run.benchmark, run.dimensions.get("name")) for run in unfinished}
+        ids = [one.id for one in self.numbered if (one.benchmark, one.dimensions.get("name")) in names]
+        column = "series, (arg_max(metrics, time)->>'duration_s')::DOUBLE"
+        return dict(self.rows(column, complete, f"AND {self.stored_under(ids)} GROUP BY 1")) if ids else {}
 
     def owners(self) -> dict[str, StoredSeries]:
         """Return, by id, the series of each unsuccessful run that belongs to just one. It may have printed less."""
@@ -170,14 +185,13 @@ class History:
             waived -= differing & {one.key for one in against.where} - _keys_of(self.numbered)
         rest = msgspec.structs.replace(selection, where=tuple(one for one in selection.where if one.key != "series"))
         condition, parameters = self.condition(rest, waived)
-        query = f"SELECT id FROM history WHERE status <> 'complete' AND {condition}"
+        query = f"SELECT id FROM unsuccessful WHERE {condition}"
         possible = {id_ for (id_,) in self.database.stream(query, parameters)}
-        strictly = {id_ for (id_,) in self.rows("id", selection, "AND status <> 'complete'")}
+        strictly = {id_ for (id_,) in self.rows("id", selection, table="unsuccessful")}
         # A series is selected by its dimensions, or by a context that its runs have had at any time.
         by_labels = Selection(tuple(one for one in selection.where if one.key in waived or one.key == "series"))
-        chosen = {
-            self.numbered[number].id for (number,) in self.rows("DISTINCT series", by_labels, "AND status = 'complete'")
-        }
+        numbers = self.rows("DISTINCT series", by_labels, "AND status = 'complete'")
+        chosen = {self.numbered[number].id for (number,) in numbers} if by_labels.where else troubled.keys()
         named = {one.value for one in selection.where if one.key == "series" and one.operator == "="}
         found = {}
         for id_, timeline in troubled.items():
@@ -210,7 +224,7 @@ class History:
         """Refuse a key that no run has: mistyped, `KEY!=VALUE` would select everything."""
         known = {*FIELDS, *_keys_of(self.numbered)}
         for key in dict.fromkeys(one.key for one in selection.where if one.key not in known and self.numbered):
-            if not self.database.run("SELECT 1 FROM history WHERE json_exists(context, ?) LIMIT 1", [_pointer(key)]):
+            if not self.database.run("SELECT 1 FROM history WHERE json_exists(context, ?) LIMIT 1", [pointer(key)]):
                 known.update(
                     name for (name,) in self.database.run("SELECT DISTINCT unnest(json_keys(context)) FROM history")
                 )
@@ -260,9 +274,9 @@ class History:
             if (key := group[0].key) == "series":
                 tests = [self._among(group, selection.until)]
             else:
-                tests = [_test(one, parameters, self._spellings(one)) for one in group]
+                tests = [condition_sql(one, parameters, self._spellings(one)) for one in group]
             if key in waived:  # A partial run printed all its settings.
-                tests.append(f"status IN ('failed', 'incomplete') AND {_test(Condition(key, ''), parameters)}")
+                tests.append(f"status IN ('failed', 'incomplete') AND {condition_sql(Condition(key, ''), parameters)}")
             clauses.append(f"({' OR '.join(tests)})")
         for moment, operator in ((selection.since, ">="), (selection.until, "<")):
             if moment:
@@ -330,35 +344,3 @@ def _keys_of(numbered: Iterable[StoredSeries]) -> set[str]:
 
 def _listed(numbers: Iterable[int]) -> str:
     return f"({', '.join(map(str, sorted(set(numbers)))) or -1})"
-
-
-def _pointer(key: str) -> str:
-    return "/" + key.replace("~", "~0").replace("/", "~1")
-
-
-def _field(key: str, parameters: list[object]) -> str:
-    if key in FIELDS:
-        return f"coalesce({key}::VARCHAR, '')"
-    parameters += [_pointer(key)] * 2
-    return "coalesce(json_extract_string(dimensions, ?), json_extract_string(context, ?), '')"
-
-
-def _test(condition: Condition, parameters: list[object], spellings: Sequence[str] = ()) -> str:
-    key, value, operator = condition.key, condition.value, condition.operator
-    field = _field(key, parameters)
-    if operator[0] in "<>":
-        parameters.append(float(value))
-        return f"coalesce(try_cast({field} AS DOUBLE) {operator} ?, false)"
-    negation = "NOT " if operator == "!=" else ""
-    if spellings:
-        parameters += spellings
-        return f"{field} {negation}IN ({', '.join('?' * len(spellings))})"
-    if names_commit(key) and re.fullmatch(rf"[0-9a-fA-F]{{{_SHORTEST_COMMIT},}}", value):
-        # Either may be the shorter.
-        rest = (
-            "".join(f"(?:{digit}" for digit in value[_SHORTEST_COMMIT:]) + ".*" + ")?" * (len(value) - _SHORTEST_COMMIT)
-        )
-        parameters.append(f"(?i){value[:_SHORTEST_COMMIT]}{rest}")
-        return f"{negation}regexp_full_match({field}, ?)"
-    parameters.append(re.sub(r"([%_\\])", r"\\\1", value).replace("*", "%"))
-    return f"{field} {negation}LIKE ? ESCAPE '\\'"

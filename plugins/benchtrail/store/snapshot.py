@@ -92,8 +92,8 @@ class Snapshot:
         with publishing(self._segments.path / name) as draft, database.reading(self._records, loose) as query:
             rows = " UNION ALL ".join([query, *self._scans(database, absorbed)])
             options = "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, ROW_GROUP_SIZE 4096, USE_TMP_FILE false"
-            # Sorted, so that a query for one series reads little else.
-            database.run(f"COPY ({rows} ORDER BY key) TO {literal(str(draft))} ({options})")
+            # Sorted, so that a query for one series, or for the failures, reads little else.
+            database.run(f"COPY (FROM ({rows}) ORDER BY status = 'complete', key) TO {literal(str(draft))} ({options})")
             covers = loose + [name for old in absorbed for name in old.covers]
             segment = Segment(name, draft.stat().st_size, _checksum_of(str(draft)), database.widest, covers)
         self._manifests.publish(msgspec.json.encode(segment))

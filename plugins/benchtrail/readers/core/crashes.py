@@ -38,6 +38,10 @@ _OTHER_SIGNS = {
     _MPI_SIGNAL: (_CAUSE, r"\*\*\* Process received signal"),
     b"exited on signal": (_VAGUE, r"noticed that process rank"),
     b"srun: error:": (_HINT, r": tasks? \d"),
+    b": command not found": (
+        _HINT,
+        r"\b(?:trtllm-\w+|trtexec|vllm|aiperf|genai-perf|guidellm|llama-[\w-]+|python3?): command",
+    ),
     b"][ERROR]": (_HINT, r"\[TensorRT-LLM\]\[ERROR\]"),
 }
 SIGNS = (*_IN_ID, *_OTHER_SIGNS)
