@@ -8,16 +8,22 @@ from benchtrail.model.record import Record
 
 if TYPE_CHECKING:
     from benchtrail.api import Benchmarks, parse, preview
+    from benchtrail.experiments.ab import ab
+    from benchtrail.experiments.bisect import bisect
+    from benchtrail.experiments.running import run
     from benchtrail.store import Selection, Store
     from benchtrail.tuning_api import diff_tuning, embed_tuning, extract_tuning, measure_onnx, merge_tuning
 
 __all__ = [
-    "Benchmarks", "BenchtrailError", "Record", "Selection", "Store", "diff_tuning", "embed_tuning", "extract_tuning",
-    "measure_onnx", "merge_tuning", "parse", "preview",
+    "Benchmarks", "BenchtrailError", "Record", "Selection", "Store", "ab", "bisect", "diff_tuning", "embed_tuning",
+    "extract_tuning", "measure_onnx", "merge_tuning", "parse", "preview", "run",
 ]  # fmt: skip
 
 _HOMES = {
     "api": ("Benchmarks", "parse", "preview"),
+    "experiments.ab": ("ab",),
+    "experiments.bisect": ("bisect",),
+    "experiments.running": ("run",),
     "store": ("Selection", "Store"),
     "tuning_api": ("diff_tuning", "embed_tuning", "extract_tuning", "measure_onnx", "merge_tuning"),
 }

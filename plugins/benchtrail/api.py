@@ -18,7 +18,7 @@ from benchtrail.model.naming import Naming
 from benchtrail.model.record import Record
 from benchtrail.model.selection import Selection, Where
 from benchtrail.model.series import series_title
-from benchtrail.model.text import first_few, natural
+from benchtrail.model.text import natural
 from benchtrail.model.workloads import model_aliases
 from benchtrail.scratch import Scratch
 from benchtrail.store import Decision, Store
@@ -135,13 +135,7 @@ class Benchmarks:
 
     def incident(self, id_: str, where: Where = None, *, limits: Texts = None, min_change: str = "1%") -> "Incident":
         """Return an open incident of the gate with these options, by the first characters of its id."""
-        result = self.check(where, limits=limits, min_change=min_change)
-        if not (found := result.incident(id_)):
-            others = first_few([one.id for one in result.incidents], 10)
-            raise BenchtrailError(
-                f"no open incident has the id {id_!r}: {f'there are {others}' if others else 'there is none'}"
-            )
-        return found
+        return self.check(where, limits=limits, min_change=min_change).require_incident(id_)
 
     def show(self, id_: str, *, limits: Texts = None, min_change: str = "1%") -> "Details":
         """Return the run, series or open incident whose id starts so."""

@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from benchtrail.errors import BenchtrailError
 from benchtrail.files import Location, RemoteFile, address_of, as_path, remote_errors, safe_join
+from benchtrail.model.naming import SIDECAR
 
 if TYPE_CHECKING:
     from upath import UPath
@@ -106,7 +107,10 @@ class Scratch:
             return False
         if not self._pattern or path.endswith("/"):  # A folder that cannot be listed may hold anything.
             return True
-        return fnmatchcase(path if "/" in self._pattern else path.rpartition("/")[2], self._pattern)
+        folder, _, name = path.rpartition("/")
+        if name == SIDECAR:  # It may tell why no file matches.
+            return "/" not in self._pattern or fnmatchcase(f"{folder}/", self._pattern.partition("*")[0] + "*")
+        return fnmatchcase(path if "/" in self._pattern else name, self._pattern)
 
     def _reaches_into(self, folder: str) -> bool:
         return folder >= (self._first or "")[: len(folder)] and not (self._end and folder >= self._end)

@@ -5,7 +5,7 @@ _OPTIONS: dict[str, tuple[str | None, str, str]] = {
     "scratch": (
         None,
         "/scratch",
-        "The directory or URL where benchmarks leave their results. It is only read.",
+        "The directory or URL where benchmarks leave their results. Only RunBenchmarkOperator writes to it.",
     ),
     "store": (None, "s3://benchmarks/store", "The directory or URL of the history."),
     "output": (

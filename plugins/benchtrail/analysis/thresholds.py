@@ -38,8 +38,11 @@ class Thresholds(Struct, frozen=True):
                 raise BenchtrailError(f"{metric} has no better direction, so it can have no threshold")
         return cls(default, by_metric)
 
+    def allowed(self, metric: str) -> float | None:
+        return self.by_metric.get(metric, self.default)
+
     def is_past(self, ratio: Ratio) -> bool:
-        allowed = self.by_metric.get(ratio.metric, self.default)
+        allowed = self.allowed(ratio.metric)
         return allowed is not None and ratio.worse_by > allowed
 
 

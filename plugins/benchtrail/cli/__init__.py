@@ -29,6 +29,9 @@ COMMANDS = {
     "undo": "check",
     "compare": "comparing",
     "best": "comparing",
+    "run": "experiments",
+    "ab": "experiments",
+    "bisect": "experiments",
     "tuning": "tuning",
     "onnx-bench": "onnx_bench",
 }

@@ -11,6 +11,7 @@ from benchtrail.errors import BenchtrailError
 from benchtrail.gate.findings import VERDICTS, Acceptance, Check, SeenEvents, SeriesVerdict
 from benchtrail.gate.incidents import Fleet, incidents_of, vouched_for
 from benchtrail.gate.levels import spikes_in
+from benchtrail.gate.outcomes import outcomes_of
 from benchtrail.gate.verdicts import STALE_AFTER_RUNS, Accepted, Rules, confirm, judge, listed
 from benchtrail.model.columns import Series
 from benchtrail.model.metrics import headlines, worse_sign
@@ -41,6 +42,9 @@ def check_history(history: History, selection: Selection = EVERYTHING, rules: Ru
     for limit in rules.limits:
         if measured and limit.metric not in measured:
             raise BenchtrailError(f"the limit {limit} cannot be checked: no selected series measures {limit.metric}")
+    outcomes = outcomes_of(history.store, [incident.id for incident in result.incidents])
+    for incident in result.incidents:
+        incident.outcome = outcomes.get(incident.id)
     return result
 
 

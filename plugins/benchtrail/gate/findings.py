@@ -8,7 +8,10 @@ from typing import Literal, get_args
 
 from msgspec import Struct
 
+from benchtrail.errors import BenchtrailError
+from benchtrail.gate.outcomes import Bisection
 from benchtrail.model.columns import RunRef
+from benchtrail.model.text import first_few
 
 Verdict = Literal["failing", "regressed", "stale", "suspect", "too few runs", "improved", "stable", "retired"]
 Kind = Literal["failing", "flaky", "regression", "limit", "stale", "suspect", "workload"]
@@ -127,6 +130,7 @@ class Incident(Struct, kw_only=True):
     context: list[ContextChange]  # the narrowest changes that fit all its series
     unmoved: list[str]  # like series that stayed as they were
     members: list[Member]  # worst first
+    outcome: Bisection | None = None  # of the newest experiment on it
 
 
 class Check(Struct, kw_only=True):
@@ -140,6 +144,14 @@ class Check(Struct, kw_only=True):
     def incident(self, id_: str) -> Incident | None:
         """Return the open incident whose id starts so."""
         return next((one for one in self.incidents if len(id_) >= SHORTEST_ID and one.id.startswith(id_)), None)
+
+    def require_incident(self, id_: str) -> Incident:
+        if not (found := self.incident(id_)):
+            others = first_few([one.id for one in self.incidents], 10)
+            raise BenchtrailError(
+                f"no open incident has the id {id_!r}: {f'there are {others}' if others else 'there is none'}"
+            )
+        return found
 
     def open_findings(self) -> Iterator[tuple[SeriesVerdict, Finding]]:
         return ((series, finding) for series in self.series for finding in series.findings if finding.open)

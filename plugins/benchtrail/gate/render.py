@@ -77,6 +77,8 @@ def incident_lines(incident: Incident, most: int | None = _LISTED_MEMBERS) -> It
         yield f"  first bad run {'about ' if first.window else ''}{run_name(first.first)}{good}"
         if incident.context or good:
             yield from _wrapped(f"with {context_text(incident.context) or 'no change of context'}", 2)
+    if incident.outcome:
+        yield from _wrapped(f"bisection: {incident.outcome.sentence()}", 2)
     telling = varying([member.series.dimensions for member in incident.members])
     for member in incident.members[:most]:
         series, event = member.series, member.event

@@ -7,9 +7,11 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
+from benchtrail.errors import UnreadableError
 from benchtrail.ingest.phases import why_no_run
+from benchtrail.ingest.sidecars import Sidecar, Sidecars
 from benchtrail.ingest.sweeps import SWEEP_KEYS, mark_sweep_points
-from benchtrail.model.naming import Naming, PathFacts
+from benchtrail.model.naming import SIDECAR, Naming, PathFacts
 from benchtrail.model.record import CLOCK_SLACK, SCHEMA, DatedBy, Source, make_id
 from benchtrail.readers.content import Reading, read_content
 from benchtrail.readers.core.run import Run
@@ -21,6 +23,7 @@ Outcome = Literal["read", "unchanged", "skipped", "unreadable"]
 
 _MIDNIGHT, _DAY = time(), timedelta(days=1)
 _STILL_WRITING_SECONDS = 60
+_NO_SIDECAR = Sidecar()
 
 _decode = msgspec.json.Decoder(Observation).decode
 _encode = msgspec.json.Encoder().encode
@@ -93,6 +96,7 @@ class Observer:
         self._scratch, self._naming, self._readers = scratch, naming, readers
         self._ingest_id, self._dag_id = ingest_id, dag_id
         self._root = make_id(printable(scratch.address).encode())[:8]
+        self._sidecars = Sidecars(scratch, naming)
 
     def observe(self, batch: Sequence[Entry]) -> list[FileResult]:
         # One step at a time over the whole batch, which is a sixth faster than one file at a time.
@@ -104,12 +108,21 @@ class Observer:
         if entry.skipped or entry.problem:
             return Reading(skipped=entry.skipped, problem=entry.problem, lasting=not entry.problem)
         try:
+            described = self._sidecars.above(entry.path)
+            if described and described.is_running(datetime.now(UTC)):
+                return Reading(skipped="its command is still running", lasting=False)
+            folder, _, name = entry.path.rpartition("/")
+            if described and name == SIDECAR:
+                beside = (one for one in Scratch(self._scratch.root, folder).entries() if one.path != entry.path)
+                return described.reading(map(self._read, beside))
             with self._scratch.open(entry.path) as file:
                 reading = read_content(file, entry.size, self._readers)
             if reading.runs and reading.runs[0].benchmark == "aiperf":
                 reason = why_no_run(self._scratch, entry.path)
                 return Reading(skipped=reason) if reason else reading
             return reading
+        except UnreadableError as error:  # Without their sidecar, the runs would join the wrong series.
+            return Reading(problem=str(error), lasting=False)
         except FileNotFoundError:
             return Reading(skipped="vanished during the scan", lasting=False)
         except OSError as error:
@@ -118,6 +131,10 @@ class Observer:
             return Reading(problem=error.strerror or str(error), lasting=False)
 
     def _result(self, entry: Entry, reading: Reading, now: datetime) -> FileResult:
+        described = self._sidecars.above(entry.path) if reading.runs or reading.crash else None
+        sidecar, naming = (described.sidecar, described.naming) if described else (_NO_SIDECAR, self._naming)
+        if sidecar.exit_status is not None:
+            reading.may_be_cut, reading.crash = False, None  # The sidecar tells how it ended.
         if reading.may_be_cut and self._ingest_id and abs(now.timestamp() - entry.mtime) < _STILL_WRITING_SECONDS:
             reading.runs.pop()
             reading.problem = "its last row has no line end and may still be being written: a later scan will read it"
@@ -130,11 +147,12 @@ class Observer:
             runs.sort(key=lambda run: run.line)
             mark_sweep_points(runs)
         path = printable(entry.path)
-        facts, found = self._naming.facts(path), []
+        facts, found = naming.facts(path), []
         is_crash, runs[:] = not reading.runs, runs[::-1]
         for place in range(len(runs)):
             run = runs.pop()  # A file may have a hundred thousand, and each is far smaller once it is encoded.
-            observation = self._observation(run, place, path, facts, *self._time(run, facts, entry.mtime, now))
+            run.time = sidecar.time_of(run)
+            observation = self._observation(run, place, path, naming, facts, *self._time(run, facts, entry.mtime, now))
             if reading.digest and (run.unfinished or not run.full):
                 start = run.first_line if run.form == "console" else run.first_line or -place - 1
                 text = make_id(run.text)[:12]
@@ -143,20 +161,23 @@ class Observer:
         return FileResult(state, crash=found[0]) if is_crash else FileResult(state, found)
 
     def _observation(
-        self, run: Run, place: int, path: str, facts: PathFacts, time: datetime, dated_by: DatedBy
+        self, run: Run, place: int, path: str, naming: Naming, facts: PathFacts, time: datetime, dated_by: DatedBy
     ) -> Observation:
         identity = run.text
         if not run.full:
             # A list in JSON has all its runs on one line.
             position = run.line if run.form == "console" else place
             identity += f"\0{path.removesuffix('.gz')}\0{position}".encode()
-        context = facts.context | run.context | self._naming.context
+        context = facts.context | run.context | naming.context
         for key in run.dimensions.keys() & facts.dimensions.keys():
             if run.dimensions[key] != facts.dimensions[key]:
                 context[f"reported_{key}"] = run.dimensions[key]
         dimensions = run.dimensions | facts.dimensions
-        for key in self._naming.context:
+        for key in naming.context:
             dimensions.pop(key, None)
+        for key in naming.fallback:
+            if key not in dimensions:
+                context.setdefault(key, naming.fallback[key])
         return Observation(
             schema=SCHEMA,
             id=make_id(identity),
@@ -171,7 +192,7 @@ class Observer:
             error=run.error,
             form=run.form,
             fingerprint=run.fingerprint,
-            labels=self._naming.keys,
+            labels=naming.keys,
             path_labels=facts.path_labels,
         )
 

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterable
+from copy import copy
 from datetime import UTC, datetime, tzinfo
+from typing import Self
 
 from msgspec import Struct
 
@@ -12,6 +14,7 @@ from benchtrail.model.path_tokens import split_path
 from benchtrail.model.redaction import is_secret_label
 
 UNNAMED = "(root)"
+SIDECAR = "benchtrail-run.json"
 
 _EXTENSIONS = {"txt", "log", "out", "err", "stdout", "stderr", "md", "json", "jsonl", "ndjson", "csv", "tsv", "gz"}
 _ROTATED = re.compile(r"\.(log|out|err|txt|jsonl?|csv)(?:\.\d{1,3}|([-.]20\d\d-?\d\d-?\d\d[-\d]*))(?:\.gz)?$")
@@ -37,7 +40,17 @@ class Naming:
         self._patterns = [_compile(pattern) for pattern in path_patterns]
         self.has_patterns = bool(self._patterns)
         self.zone = _zone(timezone)
-        given, forced = parse_labels(labels), parse_labels(context)
+        self.fallback: dict[str, str] = {}  # context for keys that nothing else states
+        self._set_labels(parse_labels(labels), parse_labels(context))
+
+    def over(self, labels: dict[str, str], context: dict[str, str], fallback: dict[str, str]) -> Self:
+        """Return a naming that also gives a sidecar's labels, wherever this one has no such key."""
+        (both := copy(self)).fallback = fallback
+        forced = {key: value for key, value in context.items() if key not in self.keys}
+        both._set_labels(labels | self._dimensions | self._context, forced | self.context)
+        return both
+
+    def _set_labels(self, given: dict[str, str], forced: dict[str, str]) -> None:
         self.dropped_labels = [key for key, value in (given | forced).items() if is_secret_label(key, value)]
         kept = {key: value for key, value in (given | forced).items() if key not in self.dropped_labels}
         self.keys = tuple(kept)
@@ -49,7 +62,8 @@ class Naming:
         return [f"Dropped the label {key!r}: it looks like a secret." for key in self.dropped_labels]
 
     def facts(self, path: str) -> PathFacts:
-        occasion = split_path(without_extensions(_unrotated(path)))
+        is_sidecar = path.rpartition("/")[2] == SIDECAR
+        occasion = split_path(path.rpartition("/")[0] if is_sidecar else without_extensions(_unrotated(path)))
         dimensions, context = {"name": occasion.name or UNNAMED}, occasion.context
         for pattern in self._patterns:
             if found := pattern.fullmatch(path) or pattern.fullmatch(path.removesuffix(".gz")):

@@ -12,6 +12,7 @@ from benchtrail.errors import BenchtrailError
 
 SCHEMA = 1
 TUNING_MERGE = "tuning-merge"  # the benchmark of records that describe a merge, and are never judged
+COMMAND = "command"  # the benchmark of a failure that only a sidecar tells of. Its name is that of a folder.
 # A run cannot be later than its ingest, but two clocks may disagree by this much.
 CLOCK_SLACK = timedelta(minutes=5)
 

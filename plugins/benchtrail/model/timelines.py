@@ -8,11 +8,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import groupby, pairwise
+from itertools import accumulate, groupby, pairwise
 from math import inf
 from posixpath import dirname
 
-from benchtrail.model.record import Record
+from benchtrail.model.naming import UNNAMED
+from benchtrail.model.record import COMMAND, Record
 from benchtrail.model.series import (
     LONGEST_SITTING,
     NIGHT,
@@ -159,9 +160,15 @@ class _Index:
         for timeline in timelines:
             for pair in ((), *timeline.dimensions.items()):
                 self._having[timeline.benchmark, *pair][timeline] = None
+            # A command that failed stands for whatever else was read from its folder.
+            for folder in (UNNAMED, *accumulate(timeline.dimensions.get("name", "").split("/"), "{}/{}".format)):
+                self._having[COMMAND, "name", folder][timeline] = None
 
     def including(self, key: SeriesKey) -> list[Timeline]:
         benchmark, pairs = key
+        if benchmark == COMMAND:
+            inside = self._having[COMMAND, "name", name := dict(pairs).get("name", UNNAMED)]
+            return [timeline for timeline in inside if pairs - {("name", name)} <= timeline.dimensions.items()]
         fewest = min((self._having[benchmark, *pair] for pair in ((), *pairs)), key=len)
         return [timeline for timeline in fewest if pairs <= timeline.dimensions.items()]
 

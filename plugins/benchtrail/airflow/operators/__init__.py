@@ -1,6 +1,12 @@
 """benchtrail's operators."""
 
 from benchtrail.airflow.operators.check import RegressionCheckOperator
+from benchtrail.airflow.operators.experiments import (
+    AbOperator,
+    BisectOperator,
+    FindIncidentsOperator,
+    RunBenchmarkOperator,
+)
 from benchtrail.airflow.operators.ingest import IngestBenchmarksOperator, TrtllmBenchToJsonlOperator
 from benchtrail.airflow.operators.outputs import (
     BenchmarkReportOperator,
@@ -19,11 +25,14 @@ from benchtrail.airflow.operators.tuning_jobs import FindTuningJobsOperator, Fin
 from benchtrail.airflow.operators.warehouse import LoadWarehouseOperator
 
 __all__ = [
+    "AbOperator",
     "BenchmarkReportOperator",
+    "BisectOperator",
     "DiffTuningResultsOperator",
     "EmbedTuningResultsOperator",
     "ExportRecordsOperator",
     "ExtractTuningResultsOperator",
+    "FindIncidentsOperator",
     "FindTuningJobsOperator",
     "FinishTuningJobOperator",
     "IngestBenchmarksOperator",
@@ -33,6 +42,7 @@ __all__ = [
     "OnnxBenchmarkOperator",
     "PlanIngestOperator",
     "RegressionCheckOperator",
+    "RunBenchmarkOperator",
     "SummarizeMetricsOperator",
     "TrtllmBenchToJsonlOperator",
 ]

@@ -17,6 +17,7 @@ from benchtrail.web import charts
 from benchtrail.web.index import Entry, Index
 from benchtrail.web.names import labels_of
 from benchtrail.web.views import ROWS, NotFoundError, Page, View
+from benchtrail.web.views.experiment import experiment_on
 
 CHARTED_RUNS = 365
 _CHARTED_MEMBERS = 2
@@ -114,7 +115,7 @@ def incident(index: Index, id_: str, gate: dict[str, str], page: int = 1, rows: 
         raise NotFoundError("this incident is no longer open: it has recovered, or has been accepted")
     paging = Page(len(found.members), page, rows)
     facts = {"incident": found, "members": paging.of(found.members), "paging": paging, "gate": gate}
-    return View("incident", f"Incident {found.id}", facts)
+    return View("incident", f"Incident {found.id}", facts | {"experiment": experiment_on(index, found.id)})
 
 
 def with_charts(index: Index, view: View) -> View:

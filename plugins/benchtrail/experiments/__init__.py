@@ -1,0 +1,1 @@
+"""Runs benchmarks: one with its sidecar, two revisions against each other, or a search among many."""
