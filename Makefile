@@ -4,7 +4,7 @@ PORT ?= 8080
 BIN := .venv/bin
 PIP_INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: run ui test test-all lint
+.PHONY: run ui test test-all lint benchmark
 
 run: .venv/installed
 	@$(BIN)/python -P -m benchtrail.airflow.local run "$(SCRATCH)"
@@ -24,6 +24,12 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# As users install it: no constraints, and not editable. For example: make benchmark JOB=tuning
+benchmark:
+	@test -x .var/plain/bin/pip || $(PYTHON) -m venv .var/plain
+	@rm -rf build && .var/plain/bin/pip install --quiet --disable-pip-version-check '.[onnxruntime]' 'psycopg[binary]'
+	@.var/plain/bin/python -m benchmarks.$(JOB)
 
 # The secrets of docker-compose.yaml.
 .env:

@@ -41,7 +41,7 @@ def test_parse_and_a_dry_run_count_as_ingest_does(cli, scratch, benchmarks):
     assert runs(parse(scratch)) == stored
     assert "Runs: 36 new" in cli("parse", scratch).stderr
     rows = json.loads(cli("ingest", scratch, "--dry-run", "--json").stdout)
-    assert (len(rows), sum(row["runs"] for row in rows)) == (len({run[3] for run in stored}), 36)
+    assert (len(rows), sum(row["runs"] for row in rows)) == (len(benchmarks.check().series), 36) == (3, 36)
 
 
 @pytest.mark.parametrize("where", [None, "tp=2"])

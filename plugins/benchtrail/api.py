@@ -16,7 +16,7 @@ from benchtrail.files import Location
 from benchtrail.model.labels import Labels, parse_labels
 from benchtrail.model.naming import Naming
 from benchtrail.model.record import Record
-from benchtrail.model.selection import Selection, Where
+from benchtrail.model.selection import NOT_COMPLETE, Selection, Where
 from benchtrail.model.series import series_title
 from benchtrail.model.text import natural
 from benchtrail.model.workloads import model_aliases
@@ -321,7 +321,9 @@ class Preview(NamedTuple):
     def series(self) -> list[tuple[str, int, str]]:
         """Return the title of each series, its number of runs, and its first file."""
         found: dict[str, tuple[int, str]] = {}
-        for series, _, count, path in self.history.counts(Selection()):
+        owners, complete = self.history.owners(), self.history.counts(Selection.parse("status=complete"))
+        others = [(owners.get(run.id, run), "", 1, run.source.path) for run in self.history.records(NOT_COMPLETE)]
+        for series, _, count, path in (*complete, *others):
             runs, first = found.get(title := series_title(series.benchmark, series.dimensions), (0, path))
             found[title] = runs + count, min(first, path)
         return [(title, *found[title]) for title in sorted(found, key=natural)]

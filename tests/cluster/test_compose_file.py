@@ -1,7 +1,10 @@
 import os
+import re
 import subprocess
 
 import pytest
+
+from tests.support import REPOSITORY
 
 pytestmark = pytest.mark.full
 
@@ -22,3 +25,8 @@ def test_there_are_no_default_secrets(compose):
     with pytest.raises(subprocess.CalledProcessError) as refused:
         compose(env_file=os.devnull)
     assert "run make .env" in refused.value.stderr
+
+
+def test_the_image_has_the_airflow_that_was_tested():
+    (version,) = re.findall(r"FROM apache/airflow:([\d.]+)", (REPOSITORY / "Dockerfile").read_text())
+    assert f"apache-airflow=={version}" in (REPOSITORY / "constraints.txt").read_text().splitlines()

@@ -77,6 +77,7 @@ class Selection(Struct, frozen=True):
 
 
 EVERYTHING = Selection()
+NOT_COMPLETE = Selection((Condition("status", "complete", "!="),))
 
 
 def _condition(text: str) -> Condition:

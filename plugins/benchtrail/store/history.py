@@ -13,7 +13,7 @@ import msgspec
 
 from benchtrail.errors import BenchtrailError
 from benchtrail.model.record import SCHEMA, Record, Source
-from benchtrail.model.selection import EVERYTHING, FIELDS, Condition, Selection, Where
+from benchtrail.model.selection import EVERYTHING, FIELDS, NOT_COMPLETE, Condition, Selection, Where
 from benchtrail.model.series import series_id
 from benchtrail.model.text import first_few, natural
 from benchtrail.model.timelines import Timeline, position_of, trace
@@ -163,7 +163,7 @@ class History:
 
     def owners(self) -> dict[str, StoredSeries]:
         """Return, by id, the series of each unsuccessful run that belongs to just one. It may have printed less."""
-        if not any(self.rows("1", Selection(_NOT_COMPLETE, with_excluded=True), "LIMIT 1")):
+        if not any(self.rows("1", Selection(NOT_COMPLETE.where, with_excluded=True), "LIMIT 1")):
             return {}
         owned = ((run, owners[0]) for run, owners in self.traced().owners.items() if len(owners) == 1)
         return {run: self.series[series_id(owner.benchmark, owner.dimensions)] for run, owner in owned}
@@ -289,12 +289,14 @@ class History:
         return f"key IN {_listed(key for id_ in ids for key in self.series[id_].keys)}"
 
     def _spellings(self, condition: Condition) -> list[str]:
-        """Return the ways in which runs spell the GPU or the model that a condition names."""
+        """Return the GPU or model that a condition names exactly, or else each way in which runs spell it."""
         key, value = condition.key, condition.value
         if key not in _SPELT_MANY_WAYS or not value or "*" in value:
             return []
         if key not in self._values:
             self._values[key] = {stated for _, stated in self.stated(key, Selection(with_excluded=True))}
+        if value in self._values[key]:  # `H100` must be able to stand against `H100 NVL`.
+            return [value]
         return [stated for stated in self._values[key] if _SPELT_MANY_WAYS[key](value, stated)]
 
     def _among(self, conditions: Sequence[Condition], until: datetime | None) -> str:
@@ -313,9 +315,6 @@ class History:
             f"{self.stored_under(holders)} AND if(status = 'complete',"
             f" series IN {numbers}, id IN {values('id VARCHAR', ([run] for run in owned))})"
         )
-
-
-_NOT_COMPLETE = (Condition("status", "complete", "!="),)
 
 
 def record_from_row(row: Sequence[Any]) -> Record:
