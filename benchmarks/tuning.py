@@ -93,11 +93,9 @@ def embed(folder: Path) -> None:
     output.parent.mkdir()
     job = f"embed {ENTRIES:,} entries in {model.stat().st_size / 1e9:.2f} GB"
     copy = ["sh", "-c", 'cp "$0" "$1" && sync "$1"', model, output]
-    unchecked = [*OURS, "embed", "--no-check", output, model, folder / "000.json"]
-    costs = compare(job, lambda out: ["embed", out, model, folder / "000.json"], output, copy=copy, unchecked=unchecked)
+    costs = compare(job, lambda out: ["embed", out, model, folder / "000.json"], output, copy=copy)
     seconds = costs["copy"].seconds
     print(f"  {costs['ours'].seconds / seconds:.2f}x the time of cp + sync ({seconds:.2f} s)")
-    report(f"{job}, with --no-check", costs["peer"], costs["unchecked"])
 
 
 def extract(folder: Path) -> None:

@@ -189,6 +189,14 @@ def test_the_checker_refuses_a_damaged_graph(refusal, tuning, tmp_path):
     assert "Wrote 2 entries" in tuning("embed", model, model, "r.json", "--no-check").err
 
 
+@pytest.mark.parametrize(("floats", "code"), [(4000, 0), (3999, 2)])
+def test_large_weights_are_checked_by_their_size(tuning, tmp_path, floats, code):
+    model = generator["small_model"]()
+    model.graph.initializer.add(name="large", data_type=1, dims=[4000], raw_data=bytes(4 * floats), data_location=0)
+    write(tmp_path / "m.onnx", model.SerializeToString())
+    assert ("large" in tuning("embed", "out.onnx", "m.onnx", "r.json", code=code).err) == bool(code)
+
+
 def test_the_runtime_overrules_the_checker(refusal, tuning, tmp_path):
     model = generator["small_model"]()
     model.graph.output[0].type.tensor_type.ClearField("shape")

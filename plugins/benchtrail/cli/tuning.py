@@ -44,7 +44,7 @@ def extract(model: str, output: str, force: bool) -> None:
 @click.option("--merge", "keep", is_flag=True, help="Merge with them; they count as the first input.")
 @_policy
 @_conflicts
-@click.option("--check/--no-check", default=True, help="Whether onnx.checker must accept it. That loads the model.")
+@click.option("--check/--no-check", default=True, help="Whether onnx.checker must accept it.")
 @click.option("--load-on", metavar="PROVIDER", help="Prove that onnxruntime loads it, which overrules the checker.")
 def embed(force: bool, keep: bool, **options: Any) -> None:
     """Merge ONNX Runtime's tuning results into a copy of a model. OUTPUT may be MODEL itself."""

@@ -35,6 +35,8 @@ def embed(
     :param replace_data: Whether external data may take the place of different files of the same name.
     :param on_invalid: Gets what `onnx.checker` finds in the output, before that is published. None skips the check.
     """
+    from benchtrail.tuning.checking import fault_in
+
     if existing not in EXISTING:
         raise BenchtrailError(f"existing is {existing!r}: choose from {', '.join(EXISTING)}")
     with open_model(source) as model:
@@ -52,7 +54,7 @@ def embed(
         with ExitStack() as drafts:
             # In a model cache, a link leads to a blob that other snapshots share and that is named by its hash.
             _write(draft := drafts.enter_context(publishing(target, replace_link=True)), pieces)
-            if on_invalid and draft.is_file() and (fault := _fault_in(draft)):
+            if on_invalid and draft.is_file() and (fault := fault_in(draft)):
                 on_invalid(f"onnx.checker rejects {source} with these results: {fault}")
             for copy, original in copies.items():
                 _write(drafts.enter_context(publishing(copy, replace_link=True)), _chunks(original))
@@ -65,16 +67,6 @@ def refuse_invalid(fault: str) -> None:
     raise BenchtrailError(
         f"{fault}. If it is for onnxruntime alone, give --load-on PROVIDER to let that judge, or --no-check"
     )
-
-
-def _fault_in(model: Path) -> str | None:
-    from onnx import checker
-
-    try:
-        checker.check_model(model, check_external_data_files=False)  # That data is not in its place yet.
-    except checker.ValidationError as error:
-        return " ".join(str(error).split()).rstrip(".")
-    return None
 
 
 def copy_model(source: AnyPath, folder: Path) -> Path:

@@ -44,6 +44,11 @@ def payload_of(file: IO[bytes], field: Field) -> bytes:
     return file.read(field.end - field.payload)
 
 
+def whole(file: IO[bytes], field: Field) -> bytes:
+    file.seek(field.start)
+    return file.read(field.end - field.start)
+
+
 def key_and_value(file: IO[bytes], field: Field) -> tuple[str | bytes, str | bytes]:
     """Read a metadata entry. Text that is not UTF-8 stays bytes."""
     try:

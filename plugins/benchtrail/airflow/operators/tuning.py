@@ -144,7 +144,7 @@ class EmbedTuningResultsOperator(_TuningOperator):
     :param existing: If the model holds results: `merge` with them (they count as first), `replace` them, or `error`.
     :param policy: `first`, `last`, `majority` or `error`.
     :param verify: Prove with onnxruntime, on `provider`, that the output loads. That overrules `onnx.checker`.
-    :param check: False skips `onnx.checker`, which loads the whole model.
+    :param check: False skips `onnx.checker`.
     """
 
     template_fields: Sequence[str] = (
