@@ -104,6 +104,7 @@ services:
     environment:
       <<: *environment
       DUMB_INIT_SETSID: "0"  # A stop reaches the worker alone, which then lets its tasks finish.
+    stop_grace_period: 30m  # Docker would kill them after ten seconds.
     deploy:
       replicas: ${WORKERS:-2}
 

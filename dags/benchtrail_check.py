@@ -18,14 +18,14 @@ with DAG(
         "where": Param(
             None,
             type=["null", "array"],
-            items={"type": "string", "pattern": "^[^=]+="},
+            items={"type": "string"},
             title="Runs",
-            description="One KEY=VALUE or KEY!=VALUE a line, as in name=nightly/*",
+            description="One condition a line, as in name=nightly/* or tp>=4",
         ),
         "limits": Param(
             None,
             type=["null", "array"],
-            items={"type": "string", "pattern": "[<>]="},
+            items={"type": "string"},
             title="Hard limits",
             description="One a line, as in ttft_p99_ms<=200",
         ),

@@ -36,28 +36,31 @@ with DAG(
         "labels": Param(
             None,
             type=["null", "array"],
-            items={"type": "string", "pattern": "^[^=]+=.+$"},
+            items={"type": "string"},
             title="Labels",
-            description="One KEY=VALUE a line, added to each new run.",
+            description=(
+                "One KEY=VALUE a line, added to new runs only. A label that says what was run, such as gpu or site,"
+                " starts new series. A version, commit, driver, host, date or job number does not."
+            ),
         ),
         "reread": Param(
             False,
             type="boolean",
             title="Reread",
-            description="Read unchanged files again, as after an upgrade.",
+            description="Read unchanged files again, as after an upgrade. Stored runs keep their labels.",
         ),
     },
 ):
     scan = {
         "subfolder": "{{ params.subfolder or '' }}",
         "pattern": "{{ params.pattern or '' }}",
+        "labels": "{{ (params.labels or []) | join('\n') }}",
         "reread": "{{ params.reread }}",
     }
     # A large scan is split among the workers; a small one is a single task.
     plan = PlanIngestOperator(task_id="plan", **scan)
-    ingest = IngestBenchmarksOperator.partial(
-        task_id="ingest", labels="{{ (params.labels or []) | join('\n') }}", outlets=[], **scan
-    ).expand(shard=plan.output)
+    ingest = IngestBenchmarksOperator.partial(task_id="ingest", outlets=[], **scan).expand(shard=plan.output)
     MergeTalliesOperator(task_id="totals", tallies=ingest.output)
     # What the other shards stored belongs to this run even if one failed, and no later run would export it.
-    ingest >> ExportRecordsOperator(task_id="export", trigger_rule="all_done")
+    # As a teardown, the export runs whatever became of them, but not if there was no plan.
+    ingest >> ExportRecordsOperator(task_id="export").as_teardown(setups=plan, on_failure_fail_dagrun=True)

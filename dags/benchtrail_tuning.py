@@ -1,6 +1,7 @@
 """Merges the tuning results in the scratch directory, embeds them in a copy of each model, and measures the copy.
 
 Results go to `<output>/tuning`, and records to the history. Unchanged inputs are skipped.
+A run's Benchmarks tab says where each model is, with its conflicts and its latency.
 """
 
 from datetime import datetime, timedelta
@@ -17,7 +18,7 @@ from benchtrail.airflow.operators import (
     OnnxBenchmarkOperator,
 )
 
-POLICY = "{{ '' if params.policy == 'default' else params.policy }}"
+POLICY = "{{ '' if params.policy == 'as before' else params.policy }}"
 PROVIDER = "{{ params.provider }}"
 BATCH_SIZES = "{{ params.batch_sizes or '' }}"
 DIMS = "{{ (params.dims or []) | join('\n') }}"
@@ -38,23 +39,25 @@ with DAG(
             None, type=["null", "string"], title="Sub-folder", description="Only work with a file in this folder."
         ),
         "policy": Param(
-            "default",
-            enum=["default", "first", "last", "majority", "error"],
+            "as before",
+            enum=["as before", "default", "first", "last", "majority", "error"],
             title="Conflict policy",
-            description="By default the first file wins for ONNX Runtime, and the fastest kernel for TunableOp.",
+            description=(
+                "Each model keeps the policy that was last chosen for it. By default the first file wins for"
+                " ONNX Runtime, and the fastest kernel for TunableOp."
+            ),
         ),
         "provider": Param("CPUExecutionProvider", type="string", title="Execution provider"),
         "batch_sizes": Param(
             None,
             type=["null", "string"],
-            pattern=r"^\d+(, ?\d+)*$",
             title="Batch sizes",
             description="As in 1,8,32. By default 1, or the size that the model fixes.",
         ),
         "dims": Param(
             None,
             type=["null", "array"],
-            items={"type": "string", "pattern": r"^.+=\d+$"},
+            items={"type": "string"},
             title="Dynamic axes",
             description="One NAME=LENGTH a line, as in sequence_length=64. Others are 128 long.",
         ),
@@ -63,10 +66,10 @@ with DAG(
 ):
 
     @task_group
-    def tune(name, inputs, model, receipt):
-        merge = MergeTuningResultsOperator(task_id="merge", name=name, inputs=inputs, policy=POLICY)
+    def tune(name, inputs, model, policy, receipt):
+        merge = MergeTuningResultsOperator(task_id="merge", name=name, inputs=inputs, policy=policy)
         embed = EmbedTuningResultsOperator(
-            task_id="embed", name=name, model=model, inputs=merge.output["path"], policy=POLICY, provider=PROVIDER
+            task_id="embed", name=name, model=model, inputs=merge.output["path"], policy=policy, provider=PROVIDER
         )
         tuned = embed.output["path"]
         extract = ExtractTuningResultsOperator(task_id="extract", name=name, model=tuned)
@@ -78,11 +81,13 @@ with DAG(
         [extract, diff, measure] >> FinishTuningJobOperator(task_id="finish", receipt=receipt)
 
     @task_group
-    def merge_only(name, inputs, receipt):
-        merge = MergeTuningResultsOperator(task_id="merge", name=name, inputs=inputs, policy=POLICY, split=True)
+    def merge_only(name, inputs, policy, receipt):
+        merge = MergeTuningResultsOperator(task_id="merge", name=name, inputs=inputs, policy=policy, split=True)
         merge >> FinishTuningJobOperator(task_id="finish", receipt=receipt)
 
-    models = FindTuningJobsOperator(task_id="find_models", settings=[POLICY, PROVIDER, BATCH_SIZES, DIMS], **SCOPE)
-    others = FindTuningJobsOperator(task_id="find_others", with_model=False, settings=POLICY, **SCOPE)
+    models = FindTuningJobsOperator(
+        task_id="find_models", policy=POLICY, settings=[PROVIDER, BATCH_SIZES, DIMS], **SCOPE
+    )
+    others = FindTuningJobsOperator(task_id="find_others", with_model=False, policy=POLICY, **SCOPE)
     tune.expand_kwargs(models.output)
     merge_only.expand_kwargs(others.output)

@@ -1,4 +1,4 @@
-"""Start this when you launch benchmarks: it waits for their results, and ingests them without waiting for the hour.
+"""Start this when you launch benchmarks: it waits until a run has ended, and ingests it without waiting for the hour.
 
 To watch scratch all the time, set `schedule="@continuous"`.
 """

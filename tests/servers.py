@@ -104,9 +104,9 @@ class ObjectStore:
 class Api:
     """Airflow's REST API."""
 
-    def __init__(self, url, password):
+    def __init__(self, url, password, user="admin"):
         self.client = httpx.Client(base_url=url, timeout=60, trust_env=False)
-        login = self.client.post("/auth/token", json={"username": "admin", "password": password})
+        login = self.client.post("/auth/token", json={"username": user, "password": password})
         self.client.headers["Authorization"] = f"Bearer {login.raise_for_status().json()['access_token']}"
 
     def get(self, path):

@@ -35,6 +35,7 @@ class Entry(Struct, gc=False):
     signature: str = ""  # changes whenever the content may have
     skipped: str | None = None
     problem: str | None = None
+    changed: float = 0  # when it came here or was last written, which a copy's `mtime` need not say
 
 
 class Scratch:
@@ -148,7 +149,9 @@ class Scratch:
     def _local_entry(self, path: str, status: os.stat_result) -> Entry:
         if stat.S_ISREG(status.st_mode):
             # `cp -p` keeps the modification time, but on Unix nothing keeps the change time.
-            return _file(path, status.st_size, status.st_mtime, status.st_ctime_ns + status.st_mtime_ns)
+            return _file(
+                path, status.st_size, status.st_mtime, status.st_ctime_ns + status.st_mtime_ns, status.st_ctime
+            )
         if not stat.S_ISLNK(status.st_mode):
             return _skipped(path, "not a regular file")
         if not os.path.exists(self._base + path):
@@ -173,13 +176,13 @@ class Scratch:
                 yield _skipped(path, _HIDDEN)
                 continue
             mtime = _remote_mtime(info)
-            yield _file(path, info["size"], mtime, f"{mtime} {info.get('ETag') or info.get('etag')}")
+            yield _file(path, info["size"], mtime, f"{mtime} {info.get('ETag') or info.get('etag')}", mtime)
 
 
-def _file(path: str, size: int, mtime: float, stamp: object) -> Entry:
+def _file(path: str, size: int, mtime: float, stamp: object, changed: float) -> Entry:
     if path.endswith(_BINARY_SUFFIXES):
         return _skipped(path, "binary file")
-    return Entry(path, size, mtime, f"{size} {stamp}")
+    return Entry(path, size, mtime, f"{size} {stamp}", changed=changed)
 
 
 def _skipped(path: str, reason: str) -> Entry:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias, TypedDict, Unpack
 
 import msgspec
 
-from benchtrail.files import AnyPath, Location, as_path, expanded, publishing
+from benchtrail.files import AnyPath, Location, address_of, as_path, expanded, publishing
 from benchtrail.model.record import Record, Source, make_id
 from benchtrail.onnx_bench.workload import CPU, Workload
 from benchtrail.tuning import diffing, embedding, results
@@ -93,6 +93,7 @@ def merge_tuning(
 
         name = recording.get("name") or target.stem
         record = merge_record(merge, paths, name, naming, _source(name, recording))
+        record.context["output"] = address_of(target)
         _keep([record], [record.context, record.metrics], recording)
     return Merged(list(files), merge.entries, merge.conflict_count, len(paths), len(merge.groups))
 

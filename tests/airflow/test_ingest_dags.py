@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from benchtrail import Benchmarks
 from tests.samples.trtllm import Bench
 from tests.support import REPOSITORY, write
 
@@ -19,7 +20,11 @@ def test_form_chooses_a_sub_folder_and_labels_its_runs(airflow, scratch):
     write(scratch / "2026/a.log", Bench().log())
     write(scratch / "2026/a.txt", Bench(seconds=9).log())
     write(scratch / "other/b.log", Bench(seconds=8).log())
-    tasks = airflow.run("benchtrail_ingest", subfolder="2026", pattern="*.log", labels=["note={{ 1 + 1 }}", "token=x"])
+    write(scratch / "2026/old.log", Bench(seconds=7).log())
+    Benchmarks(airflow.store).ingest(scratch, pattern="old.log", labels={"note": "earlier"})
+    labels = ["note={{ 1 + 1 }}", "token=x", ""]
+    tasks = airflow.run("benchtrail_ingest", subfolder="2026", pattern="*.log", labels=labels, reread=True)
+    assert [run.source.path for run in Benchmarks(airflow.store).records("note=earlier")] == ["2026/old.log"]
     assert {state for state, _ in tasks.values()} == {"success"}
     (record,) = exported(tasks)
     assert record["dimensions"].items() >= {"name": "2026/a", "note": "{{ 1 + 1 }}"}.items()
@@ -43,9 +48,19 @@ def test_large_scan_is_split_and_each_run_is_exported_once(airflow, scratch):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize(("subfolder", "cause"), [("../store", "is not a sub-folder"), ("typo", "does not exist")])
-def test_bad_input_fails_at_once_with_its_cause(airflow, subfolder, cause):
-    assert airflow.run("benchtrail_ingest", subfolder=subfolder)["plan"][0] == "failed"
+@pytest.mark.parametrize(
+    ("form", "cause"),
+    [
+        ({"subfolder": "../store"}, "is not a sub-folder"),
+        ({"subfolder": "typo"}, "does not exist"),
+        ({"labels": ["H100"]}, "the label 'H100' is not KEY=VALUE"),
+    ],
+)
+def test_bad_input_fails_at_once_with_its_cause_and_exports_nothing(airflow, scratch, form, cause):
+    write(scratch / "a.log", Bench().log())
+    Benchmarks(airflow.store).ingest(scratch)
+    tasks = airflow.run("benchtrail_ingest", **form)
+    assert (tasks["plan"][0], tasks["export"][0], airflow.output.exists()) == ("failed", "upstream_failed", False)
     assert cause in airflow.failure
 
 

@@ -5,12 +5,13 @@ import re
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 
 import psutil
 import pytest
 
 from tests.samples.trtllm import Bench
-from tests.servers import Api, free_port, wait_for
+from tests.servers import Api, free_port, listens, wait_for
 from tests.support import REPOSITORY, write
 
 pytestmark = pytest.mark.full
@@ -39,7 +40,14 @@ def test_ui_schedules_listens_on_loopback_only_and_leaves_nothing_running(checko
     port = free_port()
     command = [*LOCAL, "ui", "scratch", "--port", str(port)]
     with subprocess.Popen(command, cwd=checkout, stdout=subprocess.PIPE, text=True) as ui:
+
+        def started(component):
+            with suppress(psutil.NoSuchProcess):
+                return any(component in " ".join(child.cmdline()) for child in psutil.Process(ui.pid).children())
+
         try:
+            wait_for(lambda: started("scheduler"), pause=0.05)
+            assert listens(port)
             password = next(line for line in ui.stdout if "password" in line).split()[-1]
             api = Api(f"http://127.0.0.1:{port}", password)
             scheduled = wait_for(lambda: api.runs("benchtrail_ingest"))[0]

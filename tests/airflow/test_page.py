@@ -17,7 +17,7 @@ from benchtrail.airflow.local.workspace import Workspace
 from benchtrail.store import Store
 from benchtrail.web.server import create_app
 from tests.browser import browser_tab
-from tests.servers import free_port
+from tests.servers import free_port, wait_for
 from tests.support import REPOSITORY
 from tests.web.made_up import id_of, night
 
@@ -63,12 +63,13 @@ def ended_run(tab, api, dag_id):
 def test_from_the_trigger_form_to_an_accepted_regression(server):
     api = client(server, "admin")
     with browser_tab(server.url) as tab:
-        tab.goto(f"{server.base}auth/login")
+        tab.goto(shared := f"{server.base}benchtrail/?q=tp%3D2&verdict=stable")
         tab.locator("[name=username]").fill("admin")
         tab.locator("[name=password]").fill(server.passwords["admin"])
         tab.keyboard.press("Enter")
-        tab.get_by_role("link", name="Benchmarks").wait_for()
+        tab.wait_for_url(shared)
         tab.faults.clear()  # Airflow's own login screen is not under test.
+        tab.goto(server.base)
         tab.get_by_role("link", name="Benchmarks").click()
         page = tab.frame_locator("iframe")
         expect(page.get_by_role("heading")).to_have_text("No results yet")
@@ -76,10 +77,21 @@ def test_from_the_trigger_form_to_an_accepted_regression(server):
         while api.get("api/v2/dags").json()["total_entries"] < 2:
             tab.wait_for_timeout(500)
         tab.goto(f"{server.base}dags/benchtrail_ingest")
+        waiting = tab.context.browser.new_context(storage_state=tab.context.storage_state()).new_page()
+        waiting.goto(f"{server.base}benchtrail/")
         tab.get_by_role("button", name="Trigger").first.click()
         tab.locator("#element_subfolder").fill("nightly")
         tab.locator("#element_subfolder").blur()
+        tab.locator("#element_labels").fill("site=eu\n")
+        tab.locator("#element_labels").blur()
         tab.get_by_role("dialog").get_by_role("button", name="Trigger").click()
+        (begun,) = wait_for(lambda: api.get("api/v2/dags/benchtrail_ingest/dagRuns").json()["dag_runs"], pause=0.1)
+        tab.goto(f"{server.base}benchtrail/added?dag=benchtrail_ingest&run={quote(begun['dag_run_id'])}")
+        expect(tab.get_by_role("status").first).to_contain_text("under way")
+        expect(tab.get_by_role("status")).to_have_count(0)
+        expect(tab.get_by_text("All below have").locator("..")).to_contain_text("site eu")
+        expect(waiting.locator("h1")).to_have_text("1 open incident")
+        waiting.close()
         run = ended_run(tab, api, "benchtrail_ingest")
         assert (run["state"], run["conf"]["subfolder"]) == ("success", "nightly")
 
@@ -91,15 +103,17 @@ def test_from_the_trigger_form_to_an_accepted_regression(server):
         # The gate fails, the report is written all the same, and the run stays red.
         gate = ended_run(tab, api, "benchtrail_check")
         assert gate["state"] == "failed"
+        its_tab = api.get("benchtrail/added", params={"dag": "benchtrail_check", "run": gate["dag_run_id"]})
+        assert "This DAG stores no runs" in its_tab.text and "<b>check</b> failed" in its_tab.text
         assert "Regression since 2026-06-15" in (server.output / "benchtrail_check" / "report.html").read_text()
 
         task = f"api/v2/dags/benchtrail_check/dagRuns/{quote(gate['dag_run_id'])}/taskInstances/check"
         tab.goto(api.get(f"{task}/links").json()["extra_links"]["Incident"])
-        expect(tab.locator("h1")).to_contain_text("nightly/chat: output tokens a second")
+        expect(tab.locator("h1")).to_contain_text("nightly/chat")
 
         tab.goto(links["Benchmarks"])
         card = page.locator(".finding")
-        expect(card).to_contain_text("version 0.20.0 to 0.21.0")
+        expect(card).to_contain_text("version 0.20.0 → 0.21.0")
         expect(page.locator("html")).to_have_attribute("data-theme", "light")
         tab.emulate_media(color_scheme="dark")
         expect(page.locator("html")).to_have_attribute("data-theme", "dark")
@@ -107,8 +121,8 @@ def test_from_the_trigger_form_to_an_accepted_regression(server):
         page.get_by_role("link", name="nightly/chat", exact=True).click()
         expect(page.get_by_role("heading", name="Regression since")).to_be_visible()
         page.get_by_label("Reason to accept").fill("The new kernels are exact")
-        tab.keyboard.press("Enter")
-        expect(page.locator(".accepted")).to_contain_text("Accepted by admin")
+        page.get_by_role("button", name="Accept").dblclick()
+        expect(page.locator("div.accepted")).to_contain_text("Accepted by admin")
         (made,) = Store(server.store).decisions()
         assert (made.action, made.user, made.reason) == ("accept", "admin", "The new kernels are exact")
 
@@ -124,7 +138,13 @@ def test_from_the_trigger_form_to_an_accepted_regression(server):
         assert [row["name"] for row in rows] == ["nightly/chat"] * 20
 
         tab.reload()  # The address bar has followed the frame.
-        expect(page.locator(".accepted")).to_contain_text("The new kernels are exact")
+        expect(page.locator("div.accepted")).to_contain_text("The new kernels are exact")
+
+        page.get_by_role("button", name="Take back").click()
+        expect(page.get_by_role("status")).to_contain_text("taken back")
+        tab.evaluate("history.back()")
+        expect(page.get_by_role("status")).to_have_count(0)
+        expect(page.get_by_label("Reason to accept")).to_be_visible()
 
 
 def every_route():

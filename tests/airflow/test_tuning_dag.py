@@ -37,6 +37,11 @@ def test_the_examples_are_tuned_once_and_again_when_asked(airflow, scratch, stor
     assert shapes == ["features=1x128x32", "features=2x5x32", "features=4x5x32"]
     assert embedded_in(folder / "model.onnx") != merged and len(list(store.records())) == 6
     assert contents(scratch) == before
+    assert merge.context["output"] == str(folder / "merged.json")
+
+    chosen = embedded_in(folder / "model.onnx")
+    assert airflow.run(DAG, subfolder="tuning/made-up-onnx")["tune.finish"][0] == "success"
+    assert embedded_in(folder / "model.onnx") == chosen
 
 
 def test_a_scratch_with_nothing_to_tune_succeeds_and_says_so(airflow, scratch):

@@ -72,6 +72,9 @@ class Cluster:
         self._stack.callback(stop, [process])
         return process
 
+    def airflow(self, *arguments):
+        subprocess.run(["airflow", *arguments], env=self.environment("init"), cwd=self.folder, check=True)
+
     def add_worker(self):
         name = f"worker{len(self.workers)}"
         options = ["--skip-serve-logs", "-H", f"{name}@localhost", "--pid", self.folder / f"{name}.pid"]

@@ -30,3 +30,7 @@ def test_there_are_no_default_secrets(compose):
 def test_the_image_has_the_airflow_that_was_tested():
     (version,) = re.findall(r"FROM apache/airflow:([\d.]+)", (REPOSITORY / "Dockerfile").read_text())
     assert f"apache-airflow=={version}" in (REPOSITORY / "constraints.txt").read_text().splitlines()
+
+
+def test_a_worker_is_given_time_to_finish_its_tasks(compose):
+    assert compose()["worker"]["stop_grace_period"] == "30m0s"

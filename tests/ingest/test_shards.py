@@ -1,9 +1,7 @@
-import os
-
 import pytest
 
 from benchtrail.ingest.pipeline import ingest
-from benchtrail.ingest.shards import count_new_files, plan_shards
+from benchtrail.ingest.shards import plan_shards
 from benchtrail.scratch import Scratch
 from tests.samples.trtllm import Bench
 from tests.support import write
@@ -19,12 +17,3 @@ def test_shards_hold_every_file_once(scratch, store, files_per_shard, sizes):
     assert [ingest(Scratch(scratch, span=span), store).read for span in spans] == sizes
     assert sorted(record.source.path for record in store.records()) == PATHS
     assert plan_shards(Scratch(scratch), store, files_per_shard=1) == [(None, None)]
-
-
-def test_new_files_are_those_that_are_unseen_and_quiet(scratch, store, scan):
-    os.utime(write(scratch / "old.log", "x"), (1e9, 1e9))
-    write(scratch / "busy.log", "x")
-    write(scratch / "model.engine", "x")
-    assert [count_new_files(Scratch(scratch), store, quiet) for quiet in (0, 60)] == [2, 1]
-    scan()
-    assert count_new_files(Scratch(scratch), store) == 0

@@ -3,28 +3,34 @@
 import asyncio
 from collections.abc import AsyncIterator, Sequence
 from datetime import timedelta
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import BaseSensorOperator, Context
 from airflow.sdk.exceptions import AirflowFailException
 from airflow.triggers.base import BaseTrigger, TriggerEvent
 
-from benchtrail.airflow.settings import scratch_of, store_of
+from benchtrail.airflow.settings import as_list, scratch_of, setting, store_of
 from benchtrail.errors import BenchtrailError
+from benchtrail.model.series import moment
+
+if TYPE_CHECKING:
+    from benchtrail.ingest.arrivals import Arrivals
 
 _PLACES = ("scratch", "scratch_conn_id", "store", "store_conn_id", "subfolder", "pattern")
+_TRYING_AGAIN = "Cannot look now, and will try again: %s"
 
 
 class NewResultsSensor(BaseSensorOperator):
-    """Waits until scratch holds a file that the store's ingests have not seen. It lists files and opens none.
+    """Waits until a run that has ended, well or badly, has arrived in scratch since the DAG run began.
 
-    `scratch`, `store`, `subfolder` and `pattern` are those of IngestBenchmarksOperator.
+    `scratch`, `store`, `subfolder`, `pattern` and `mappings` are those of IngestBenchmarksOperator.
 
     :param quiet_seconds: A file counts once nothing has written to it for this long.
     :param deferrable: Wait in the triggerer. Otherwise `mode` applies, as for any sensor.
     """
 
-    template_fields: Sequence[str] = ("scratch", "store", "subfolder", "pattern")
+    template_fields: Sequence[str] = ("scratch", "store", "subfolder", "pattern", "mappings")
 
     def __init__(
         self,
@@ -35,6 +41,7 @@ class NewResultsSensor(BaseSensorOperator):
         store_conn_id: str | None = None,
         subfolder: str | None = None,
         pattern: str | None = None,
+        mappings: str | Sequence[str] | None = None,
         quiet_seconds: float = 30,
         deferrable: bool = True,
         **kwargs: Any,
@@ -46,47 +53,67 @@ class NewResultsSensor(BaseSensorOperator):
         self.store_conn_id = store_conn_id
         self.subfolder = subfolder
         self.pattern = pattern
+        self.mappings = mappings
         self.quiet_seconds = quiet_seconds
         self.deferrable = deferrable
 
     def poke(self, context: Context) -> bool:
         try:
-            return self._trigger().count() > 0
+            return bool(self._trigger(context).look())
         except BenchtrailError as error:
             raise AirflowFailException(str(error)) from None
+        except OSError as error:
+            self.log.warning(_TRYING_AGAIN, error)
+            return False
 
     def execute(self, context: Context) -> None:
         if not self.deferrable:
             super().execute(context)
         elif not self.poke(context):
-            self.defer(trigger=self._trigger(), method_name="resume", timeout=timedelta(seconds=self.timeout))
+            self.defer(trigger=self._trigger(context), method_name="resume", timeout=timedelta(seconds=self.timeout))
 
-    def resume(self, context: Context, event: dict[str, int]) -> None:
-        self.log.info("%s new files", event["files"])
+    def resume(self, context: Context, event: dict[str, str]) -> None:
+        self.log.info("A run has ended in %s", event["file"])
 
-    def _trigger(self) -> "NewResultsTrigger":
+    def _trigger(self, context: Context) -> "NewResultsTrigger":
         places = {name: getattr(self, name) for name in _PLACES}
-        return NewResultsTrigger(places, self.quiet_seconds, self.poke_interval)
+        began = context["dag_run"].start_date or context["dag_run"].run_after
+        since = int(began.timestamp())  # Object stores give times in whole seconds.
+        mappings = as_list(self.mappings or setting("mappings"))
+        return NewResultsTrigger(places, mappings, since, self.quiet_seconds, self.poke_interval)
 
 
 class NewResultsTrigger(BaseTrigger):
-    def __init__(self, places: dict[str, str | None], quiet_seconds: float, interval: float) -> None:
+    def __init__(
+        self, places: dict[str, str | None], mappings: list[str], since: float, quiet_seconds: float, interval: float
+    ) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        self.places, self.quiet_seconds, self.interval = places, quiet_seconds, interval
+        self.places, self.mappings, self.since = places, mappings, since
+        self.quiet_seconds, self.interval = quiet_seconds, interval
 
     def serialize(self) -> tuple[str, dict[str, Any]]:
-        arguments = {"places": self.places, "quiet_seconds": self.quiet_seconds, "interval": self.interval}
-        return f"{__name__}.NewResultsTrigger", arguments
+        names = ("places", "mappings", "since", "quiet_seconds", "interval")
+        return f"{__name__}.NewResultsTrigger", {name: getattr(self, name) for name in names}
 
-    def count(self) -> int:
-        from benchtrail.ingest.shards import count_new_files
+    @cached_property
+    def _arrivals(self) -> "Arrivals":
+        from benchtrail.ingest.arrivals import Arrivals
+        from benchtrail.readers.registry import load_readers
 
         root, root_conn_id, store, store_conn_id, subfolder, pattern = (self.places[name] for name in _PLACES)
-        scratch = scratch_of(root, root_conn_id, subfolder, pattern)
-        return count_new_files(scratch, store_of(store, store_conn_id), self.quiet_seconds)
+        scratch, readers = scratch_of(root, root_conn_id, subfolder, pattern), load_readers(self.mappings)
+        return Arrivals(scratch, store_of(store, store_conn_id), readers, moment(self.since), self.quiet_seconds)
+
+    def look(self) -> str | None:
+        return self._arrivals.first()
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
-        # Listing blocks, and all of Airflow's triggers share this event loop.
-        while not (files := await asyncio.to_thread(self.count)):
+        while True:
+            try:
+                # Reading blocks, and all of Airflow's triggers share this event loop.
+                if file := await asyncio.to_thread(self.look):
+                    break
+            except (OSError, BenchtrailError) as error:  # The first poke has refused bad input: this is storage.
+                self.log.warning(_TRYING_AGAIN, error)
             await asyncio.sleep(self.interval)
-        yield TriggerEvent({"files": files})  # type: ignore[no-untyped-call]
+        yield TriggerEvent({"file": file})  # type: ignore[no-untyped-call]

@@ -44,10 +44,6 @@ class ScanState:
             del self.files[path]
         self.is_tidy = len(self._sources) == 1
 
-    def has_tried(self, entry: Entry) -> bool:
-        known = self.files.get(printable(entry.path))
-        return known is not None and known.signature == entry.signature
-
     def of(self, entry: Entry) -> FileState | None:
         """Return what reading this file would come to, if an earlier scan has shown that."""
         known = self.files.get(printable(entry.path))

@@ -20,7 +20,11 @@ _REMOTE_THREADS = 16
 
 def new_name(suffix: str) -> str:
     """Names sort by time, which decides who stored a run first."""
-    return f"{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}-{os.urandom(6).hex()}{suffix}"
+    return f"{name_at(datetime.now(UTC))}-{os.urandom(6).hex()}{suffix}"
+
+
+def name_at(time: datetime) -> str:
+    return f"{time.astimezone(UTC):%Y%m%dT%H%M%S.%fZ}"
 
 
 def checksum(chunks: Iterable[bytes]) -> str:

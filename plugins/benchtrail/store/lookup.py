@@ -1,11 +1,13 @@
 """What an ingest asks of the readings that are stored already."""
 
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import msgspec
 
+from benchtrail.store.folder import name_at
 from benchtrail.store.lines import Observation
 from benchtrail.store.store import Store
 
@@ -63,6 +65,10 @@ class Lookup:
 
     def known(self, ids: Iterable[str]) -> set[str]:
         return {id_ for (id_,) in self._ask("SELECT id FROM observations WHERE id IN {ids}", ids=ids)}
+
+    def stored_before(self, id_: str, time: datetime) -> bool:
+        batches = self._ask("SELECT batch FROM observations WHERE id IN {ids}", ids=[id_])
+        return any(batch < name_at(time) for (batch,) in batches)
 
     def forms(self) -> set[str]:
         return {form for (form,) in self._ask("SELECT DISTINCT form FROM observations")}

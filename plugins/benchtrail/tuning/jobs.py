@@ -48,24 +48,36 @@ class Receipts:
         self._folder = folder
 
     def start(
-        self, jobs: Iterable[Job], root: AnyPath, settings: object, redo: bool = False
+        self, jobs: Iterable[Job], root: AnyPath, settings: object, redo: bool = False, policy: str | None = None
     ) -> list[dict[str, object]]:
-        """Return the arguments of each job that is due: `name`, `inputs`, perhaps `model`, and its `receipt`."""
+        """Return the arguments of each job that is due: `name`, `inputs`, perhaps `model`, and its `receipt`.
+
+        :param policy: If given, jobs have one too. Empty text is each job's last, and `default` is none.
+        """
         due: list[dict[str, object]] = []
         for job in jobs:
-            receipt, fingerprint = self._receipt(job.name, job.product), job.fingerprint(root, settings)
+            receipt, last = self._receipt(job.name, job.product), self._last_policy(job.name, job.product)
+            chosen = "" if policy in (None, "default") else policy or (last.read_text() if last.exists() else "")
+            fingerprint = job.fingerprint(root, [settings, chosen])
             is_made = receipt.with_name(job.product).exists() and receipt.exists()
             if not redo and is_made and receipt.read_text() == fingerprint:
                 continue
             receipt.unlink(missing_ok=True)  # A job that stops half-way has done neither the old work nor the new.
             model = {"model": str((root / job.model).absolute())} if job.model else {}
             inputs = [str((root / entry.path).absolute()) for entry in job.inputs]
-            due.append({"name": job.name, "inputs": inputs, "receipt": [job.name, job.product, fingerprint], **model})
+            due.append({"name": job.name, "inputs": inputs, "receipt": [job.name, job.product, fingerprint, chosen]})
+            due[-1] |= model if policy is None else model | {"policy": chosen}
         return due
 
-    def finish(self, name: str, product: str, fingerprint: str) -> None:
+    def finish(self, name: str, product: str, fingerprint: str, policy: str = "") -> None:
+        with publishing(self._last_policy(name, product)) as draft:
+            draft.write_text(policy)
         with publishing(self._receipt(name, product)) as draft:
             draft.write_text(fingerprint)
+
+    def _last_policy(self, name: str, product: str) -> AnyPath:
+        """Apart from the receipt, since it must outlast a job that fails."""
+        return self._receipt(name, product).with_suffix(".policy")
 
     def _receipt(self, name: str, product: str) -> AnyPath:
         return safe_join(self._folder, name) / f".{product}.done"

@@ -28,23 +28,20 @@ def running(workspace: Workspace) -> Iterator[Sequence["subprocess.Popen[bytes]"
     with socket.socket() as probe:
         if probe.connect_ex(("127.0.0.1", workspace.port)) == 0:
             raise BenchtrailError(f"port {workspace.port} is in use: choose another, as in `make ui PORT=8081`")
-    processes = []
+    processes: list[subprocess.Popen[bytes]] = []
     try:
-        for arguments in COMPONENTS:
+        processes.append(workspace.start(*COMPONENTS[0], own_session=True))
+        _wait_for(["metadatabase"], workspace, processes)  # A task that cannot reach the API server fails.
+        for arguments in COMPONENTS[1:]:
             processes.append(workspace.start(*arguments, own_session=True))
-        deadline = time.monotonic() + _START_SECONDS
-        while not _is_healthy(workspace):
-            check_alive(workspace, processes)
-            if time.monotonic() > deadline:
-                raise BenchtrailError(f"Airflow did not come up: see the logs in {workspace.home}")
-            time.sleep(0.5)
+        _wait_for(["scheduler", "dag_processor", "triggerer"], workspace, processes)
         yield processes
     finally:
         stop(processes)
 
 
 def check_alive(workspace: Workspace, processes: Sequence["subprocess.Popen[bytes]"]) -> None:
-    for (command, *_), process in zip(COMPONENTS, processes, strict=True):
+    for (command, *_), process in zip(COMPONENTS, processes, strict=False):
         if process.poll() is not None:
             raise BenchtrailError(f"Airflow's {command} has stopped: see {workspace.log_of(command)}")
 
@@ -67,11 +64,20 @@ def stop(processes: Sequence["subprocess.Popen[bytes]"]) -> None:
             process.wait()
 
 
-def _is_healthy(workspace: Workspace) -> bool:
+def _wait_for(parts: Sequence[str], workspace: Workspace, processes: Sequence["subprocess.Popen[bytes]"]) -> None:
+    deadline = time.monotonic() + _START_SECONDS
+    while not _are_healthy(parts, workspace):
+        check_alive(workspace, processes)
+        if time.monotonic() > deadline:
+            raise BenchtrailError(f"Airflow did not come up: see the logs in {workspace.home}")
+        time.sleep(0.5)
+
+
+def _are_healthy(parts: Sequence[str], workspace: Workspace) -> bool:
     try:
         address = f"{workspace.environment['AIRFLOW__API__BASE_URL'].rstrip('/')}/api/v2/monitor/health"
         with build_opener(ProxyHandler({})).open(address, timeout=5) as answer:
             health = json.load(answer)
     except OSError:
         return False
-    return all(health[part]["status"] == "healthy" for part in ("scheduler", "dag_processor", "triggerer"))
+    return all(health[part]["status"] == "healthy" for part in parts)

@@ -8,17 +8,18 @@ from airflow.sdk import Context
 
 from benchtrail.airflow.assets import HISTORY
 from benchtrail.airflow.operators.base import BenchtrailOperator
-from benchtrail.airflow.settings import as_bool, scratch_of, setting, store_of
+from benchtrail.airflow.settings import as_bool, labels_of, scratch_of, setting, store_of
 from benchtrail.errors import BenchtrailError
+from benchtrail.model.labels import Labels
 
 
 class PlanIngestOperator(BenchtrailOperator):
     """Splits the files that wait to be read, and returns shards to expand IngestBenchmarksOperator over.
 
-    Give it the same `scratch`, `store`, `subfolder`, `pattern` and `reread` as that operator.
+    Give it the same `scratch`, `store`, `subfolder`, `pattern`, `labels` and `reread` as that operator.
     """
 
-    template_fields: Sequence[str] = ("scratch", "store", "subfolder", "pattern", "reread")
+    template_fields: Sequence[str] = ("scratch", "store", "subfolder", "pattern", "labels", "reread")
 
     def __init__(
         self,
@@ -29,6 +30,7 @@ class PlanIngestOperator(BenchtrailOperator):
         store_conn_id: str | None = None,
         subfolder: str | None = None,
         pattern: str | None = None,
+        labels: Labels = None,
         reread: bool | str = False,
         **kwargs: Any,
     ) -> None:
@@ -39,11 +41,13 @@ class PlanIngestOperator(BenchtrailOperator):
         self.store_conn_id = store_conn_id
         self.subfolder = subfolder
         self.pattern = pattern
+        self.labels = labels
         self.reread = reread
 
     def perform(self, context: Context) -> list[list[str | None]]:
         from benchtrail.ingest.shards import plan_shards
 
+        labels_of("labels", self.labels)  # A mistake fails here, once, and not in each shard.
         files_per_task = setting("files_per_task") or ""
         if not files_per_task.isdecimal() or not int(files_per_task):
             raise BenchtrailError(f"[benchtrail] files_per_task is {files_per_task!r}, not a number above 0")

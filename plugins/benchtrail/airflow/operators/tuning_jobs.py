@@ -16,11 +16,12 @@ class FindTuningJobsOperator(BenchtrailOperator):
     :param with_model: True for ONNX Runtime's results with their models; False for results that are only merged.
     :param scratch: The scratch root, a directory or URL. Default: `[benchtrail] scratch`.
     :param subfolder: Only jobs with a file in this part of it. They keep their files from other parts.
+    :param policy: If given, each job has a `policy` too: this one, or for empty text its last one.
     :param settings: Anything else that should redo a job when it changes.
     :param redo: Return unchanged jobs too.
     """
 
-    template_fields: Sequence[str] = ("scratch", "subfolder", "settings", "redo")
+    template_fields: Sequence[str] = ("scratch", "subfolder", "policy", "settings", "redo")
 
     def __init__(
         self,
@@ -30,6 +31,7 @@ class FindTuningJobsOperator(BenchtrailOperator):
         scratch_conn_id: str | None = None,
         output_conn_id: str | None = None,
         subfolder: str | None = None,
+        policy: str | None = None,
         settings: object = None,
         redo: bool | str = False,
         **kwargs: Any,
@@ -40,6 +42,7 @@ class FindTuningJobsOperator(BenchtrailOperator):
         self.scratch_conn_id = scratch_conn_id
         self.output_conn_id = output_conn_id
         self.subfolder = subfolder
+        self.policy = policy
         self.settings = settings
         self.redo = redo
 
@@ -50,7 +53,9 @@ class FindTuningJobsOperator(BenchtrailOperator):
         root = location("scratch", self.scratch, self.scratch_conn_id)
         survey = Survey(Scratch(root, never_scan=[location(own) for own in ("store", "output") if setting(own)]))
         jobs = survey.jobs(self.with_model, self.subfolder)
-        due = Receipts(jobs_folder(self.output_conn_id)).start(jobs, root, self.settings, as_bool(self.redo))
+        due = Receipts(jobs_folder(self.output_conn_id)).start(
+            jobs, root, self.settings, as_bool(self.redo), self.policy
+        )
         for note in survey.notes:
             self.log.warning("%s", note)
         files = len(survey.ort_files) + len(survey.tunableop_files)
