@@ -165,26 +165,28 @@ def run_fields(server):
 
 def test_anonymous_gets_nothing_and_a_viewer_cannot_write(server, run_fields):
     anonymous, viewer = client(server), client(server, "viewer")
-    before = Store(server.store).version()
+    before = Store(server.store).listing().version
+    wait_for(lambda: viewer.get("benchtrail/").status_code == 200)
     for method, path in every_route():
         query = run_fields | {"format": "csv", "run": "none"}
         query |= {"id": run_fields["series"]} if path.endswith("/series") else {}
         refused = anonymous.request(method, path, params=query, data=run_fields)
         assert refused.status_code == 401 and "extra" not in refused.text.partition("</head>")[2], path
         answer = viewer.request(method, path, params=query, data=run_fields)
-        assert answer.status_code in ((200, 202) if method == "GET" else (403,)), path
+        allowed = (404,) if path.endswith("/incident") else (200, 202)  # No incident has a run's id.
+        assert answer.status_code in (allowed if method == "GET" else (403,)), path
         assert 'method="post"' not in answer.text
     for path in ("docs", "openapi.json"):
         assert anonymous.get(f"benchtrail/{path}").status_code == 404
-    assert Store(server.store).version() == before
+    assert Store(server.store).listing().version == before
 
 
 def test_a_login_cookie_alone_cannot_post(server, run_fields):
-    admin, before = client(server, "admin", cookie=True), Store(server.store).version()
+    admin, before = client(server, "admin", cookie=True), Store(server.store).listing().version
     other_port = f"http://127.0.0.1:{server.port + 1}"
     for headers in ({}, {"Origin": other_port}, {"Origin": "null"}, {"Sec-Fetch-Site": "same-site"}):
         assert admin.post("benchtrail/exclude", data=run_fields, headers=headers).status_code == 403, headers
-    assert Store(server.store).version() == before
+    assert Store(server.store).listing().version == before
     answer = admin.post("benchtrail/exclude", data=run_fields, headers={"Origin": server.url})
     assert answer.status_code == 303 and answer.headers["location"].startswith("/af/benchtrail/run?")
 

@@ -225,7 +225,7 @@ def _withhold_among_unknown_models(ranking: Ranking) -> None:
         ranking.best = None
         for one in ranking.configurations:
             one.on_front = False
-        ranking.notes.append("none is best, since they state no model: label them, or ignore `model` if it is the same")
+        ranking.notes.append("none is best, since they state no model: label them, or ignore the model if it is one")
 
 
 def _why_unranked(one: Configuration, objective: Objective) -> str:

@@ -56,7 +56,7 @@ class Pairing:
         if not self._others[group]:
             model = mine.get("model")
             fact = f"the other side has no complete run of {model}" if model else "its runs name no model"
-            return "no partner", f"{fact} (ignore `model` to pair across models)"
+            return "no partner", f"{fact} (ignore the model to pair across models)"
         nearest = min(
             self._twins[group] or self._near(group, self._others[group]),
             key=lambda other: len(self._gaps(group, other)),
