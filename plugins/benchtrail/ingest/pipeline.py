@@ -61,7 +61,7 @@ def ingest(
     )
     waiting: list[Found] = []
     crashes: list[Found] = []
-    done, relabels = 0, Relabels(store, naming)
+    done, relabels = 0, Relabels(store)
     with Lookup(store) as lookup:
         identities = Identities(scratch, entries, gone, reread)
         reconciler = Reconciler(store, lookup, identities, naming, reread, tally, relabels)

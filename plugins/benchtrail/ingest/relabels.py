@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import cached_property
 
-from benchtrail.model.naming import Naming
+from benchtrail.model.labels import is_context
 from benchtrail.store import Decision, Store
 from benchtrail.store.lines import Observation
 
@@ -12,24 +12,27 @@ _REASON = "given to a reread"
 
 
 class Relabels:
-    def __init__(self, store: Store, naming: Naming) -> None:
-        self._store, self._naming = store, naming
-        self._runs: dict[tuple[tuple[str, str], ...], list[str]] = defaultdict(list)  # by the labels that change
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        # By the labels that change: each a key, its value, and whether it was given as context against the rule.
+        self._runs: dict[tuple[tuple[str, str, bool], ...], list[str]] = defaultdict(list)
 
     def note(self, old: Observation, new: Observation) -> None:
         """Compare with what earlier scans gave, so that the usual labels do not overrule a relabel by hand."""
-        if not new.labels:
-            return
-        had = old.context | old.dimensions | self._given_before.get(old.id, {})
-        now = new.context | new.dimensions
-        moving = self._naming.context.keys() & old.dimensions.keys() - self._given_before.get(old.id, {}).keys()
-        if changes := tuple((key, now[key]) for key in new.labels if had.get(key) != now[key] or key in moving):
-            self._runs[changes].append(old.id)
+        now, changes = new.context | new.dimensions, []
+        for key in new.labels:
+            given = self._given_before.get(old.id, {})
+            is_forced = key not in new.dimensions and not is_context(key, now[key])
+            leaves_dimensions = is_forced and key in old.dimensions and key not in given
+            if (old.context | old.dimensions | given).get(key) != now[key] or leaves_dimensions:
+                changes.append((key, now[key], is_forced))
+        if changes:
+            self._runs[tuple(changes)].append(old.id)
 
     def decide(self, user: Callable[[], str]) -> Iterator[Decision]:
         for changes, runs in self._runs.items():
-            labels: dict[str, str | None] = {key: value for key, value in changes if key not in self._naming.context}
-            context = {key: value for key, value in changes if key in self._naming.context}
+            labels: dict[str, str | None] = {key: value for key, value, is_forced in changes if not is_forced}
+            context = {key: value for key, value, is_forced in changes if is_forced}
             yield self._store.decide("relabel", runs, labels=labels, context=context, reason=_REASON, user=user())
 
     @cached_property
