@@ -79,6 +79,17 @@ def test_one_baseline_against_several_candidates(cli, history, store):
         benchmarks.compare_each("model", "model=llama")
 
 
+def test_a_candidate_takes_no_runs_of_a_gpu_with_a_longer_name(store):
+    rates = {"A100": 100, "H100": 200, "H100 NVL": 300}
+    store.add(make_record(context={"gpu": gpu}, metrics={"output_tokens_per_s": rate}) for gpu, rate in rates.items())
+    results = Benchmarks(store).compare_each("gpu", "gpu=A100")
+    assert {gpu: [pair.ratios[0].ratio for pair in one.pairs] for gpu, one in results.items()} == {
+        "H100": [2],
+        "H100 NVL": [3],
+    }
+    assert not results["H100"].unpaired
+
+
 def test_best_prints_the_winner_and_the_front(cli, history):
     lines = cli("best", *history, "--limit", "tpot_mean_ms<=10", "--pareto").stdout.splitlines()
     assert lines[1] == "All: trtllm-bench model=llama tp=2 version=1.1"
