@@ -45,6 +45,7 @@ def test_a_comparison_that_could_not_fail_is_refused(made_up, plan, options, mes
         benchtrail.ab("old", "new", made_up(plan), **options)
 
 
+@pytest.mark.full
 def test_a_finished_experiment_is_never_reused(made_up, store):
     assert benchtrail.ab("main", "HEAD", made_up({"*": 10}), store=store).verdict == "pass"
     assert benchtrail.ab("main", "HEAD", made_up({"main": 10, "HEAD": 13}), store=store).verdict == "fail"

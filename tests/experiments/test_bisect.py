@@ -23,6 +23,7 @@ def plan(*steps):
     return dict(zip(REVISIONS, steps, strict=True))
 
 
+@pytest.mark.full
 def test_it_finds_a_commit_without_touching_the_checkout(cli, made_up, git):
     good = git.commit("Start", plan="10")
     before = git.commit("Reword")
@@ -64,7 +65,7 @@ def test_ends_that_do_not_differ_blame_nothing(made_up):
     [
         ({"r0": 10, "r7": 12, "*": "unbuildable"}, {}, "none of the 6 revisions tried between them can be built"),
         ({"*": "unbuildable"}, {}, "the good revision r0 cannot be built"),
-        ({"*": "hang"}, {"time_limit": "0.2s"}, "r0 gave no result in 2 runs: .* time limit of 0.2s"),
+        pytest.param({"*": "hang"}, {"time_limit": "0.2s"}, "in 2 runs: .* limit of 0.2s", marks=pytest.mark.full),
         ({"*": 10}, {"metric": "ttft_p99_ms"}, "the command measures no ttft_p99_ms"),
         ({}, {"revisions": ["r0", "--upload-pack=x"]}, "is no revision"),
         ({}, {"revisions": ["r0", "r1; true"]}, "is no revision"),

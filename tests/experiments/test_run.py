@@ -90,6 +90,7 @@ def test_a_sidecar_with_a_typo_holds_its_results_back_until_it_is_mended(scratch
     assert record.context["version"] != "1"
 
 
+@pytest.mark.full
 def test_a_hang_is_ended_with_its_children(made_up, scratch):
     ran = benchtrail.run(made_up({"*": "hang"}), scratch, time_limit="1s")
     assert (ran.exit_status, ran.error) == (124, "the command was ended at its time limit of 1s")
