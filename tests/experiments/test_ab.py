@@ -19,6 +19,7 @@ def test_one_slow_series_among_several_fails_with_the_markdown_of_compare(cli, m
     assert "The sides differ in: revision old vs new" in rest
 
 
+@pytest.mark.full
 def test_a_change_at_the_threshold_is_not_called_either_way(cli, made_up):
     command = made_up({"old": 10, "new": 10 / 0.97})
     result = json.loads(cli("ab", "old", "new", "--max-runs", "5", "--json", "--", *command, code=3).stdout)

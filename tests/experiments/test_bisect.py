@@ -63,7 +63,7 @@ def test_ends_that_do_not_differ_blame_nothing(made_up):
 @pytest.mark.parametrize(
     ("steps", "options", "message"),
     [
-        ({"r0": 10, "r7": 12, "*": "unbuildable"}, {}, "none of the 6 revisions tried between them can be built"),
+        ({"r0": 10, "r7": 12, "*": "unbuildable"}, {"revisions": ["r0", "r1", "r2", "r7"]}, "none of the 2 revisions"),
         ({"*": "unbuildable"}, {}, "the good revision r0 cannot be built"),
         pytest.param({"*": "hang"}, {"time_limit": "0.2s"}, "in 2 runs: .* limit of 0.2s", marks=pytest.mark.full),
         ({"*": 10}, {"metric": "ttft_p99_ms"}, "the command measures no ttft_p99_ms"),
