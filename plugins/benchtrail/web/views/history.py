@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from benchtrail.errors import BenchtrailError
 from benchtrail.gate.findings import VERDICTS, Check, Event, SeriesVerdict
 from benchtrail.model.metrics import HEADLINES, describe, headlines
+from benchtrail.model.text import natural
 from benchtrail.model.workloads import names_model
 from benchtrail.store import Selection
 from benchtrail.store.fold import StoredSeries
@@ -120,6 +121,8 @@ def incident(index: Index, id_: str, gate: dict[str, str], page: int = 1, rows: 
 
 def with_charts(index: Index, view: View) -> View:
     """Add the charts of an incident's worst series. The report does without, to stay small."""
+    if view.facts["incident"].kind == "stale":  # A silence does not show in one.
+        return view
     drawn = [
         (member.series, chart)
         for member in view.facts["incident"].members[:_CHARTED_MEMBERS]
@@ -166,4 +169,4 @@ def series(index: Index, id_: str, metric: str = "", page: int = 1, size: int = 
 
 def known_first(metric: str) -> tuple[bool, bool, str]:
     known = describe(metric)
-    return not known, not (known and known.better), metric
+    return not known, not (known and known.better), natural(metric)
