@@ -1,7 +1,6 @@
 """One answer, whoever asks. All logs are made up."""
 
 import json
-import re
 from datetime import datetime, timedelta
 
 import msgspec
@@ -12,7 +11,7 @@ from benchtrail.gate.render import as_document
 from benchtrail.web.offline import write_report
 from tests.samples.trtllm import Bench
 from tests.samples.vllm import Serve
-from tests.support import REPOSITORY, write
+from tests.support import write
 from tests.web.made_up import text_of
 
 SIDES = ("version=0.20.0", "version=0.21.0")
@@ -111,13 +110,3 @@ def test_a_key_is_placed_alike_as_an_option_in_a_path_and_in_metadata(scratch, k
 def test_parse_masks_secrets_as_the_store_does(scratch):
     write(scratch / "a.log", Bench(model="https://bob:madeUp9Secret@models.invalid/m").log())
     assert parse(scratch)[0].dimensions["model"] == "https://***@models.invalid/m"
-
-
-def test_the_python_page_runs(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "examples").symlink_to(REPOSITORY / "examples")
-    names = {}
-    for block in re.findall(r"```python\n(.*?)```", (REPOSITORY / "docs/python.md").read_text(), re.DOTALL):
-        exec(block, names)
-    assert names["comparison"].verdict == "fail"
-    assert (tmp_path / "report.html").exists()

@@ -147,7 +147,7 @@ def test_text_stays_text_and_settings_are_numbers(url, store):
 def test_the_grafana_queries_of_the_manual(url, store):
     store.add(nights())
     Benchmarks(store).load_warehouse(url)
-    queries = re.findall(r"```sql\n(.*?)```", (REPOSITORY / "docs/warehouse.md").read_text(), re.DOTALL)
+    queries = re.findall(r"```sql\n(.*?)```", (REPOSITORY / "docs/guides/load-a-warehouse.md").read_text(), re.DOTALL)
     counts = []
     with connected(url) as connection:
         for query in queries:  # with what Grafana puts in the place of its macros

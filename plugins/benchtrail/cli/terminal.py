@@ -56,7 +56,7 @@ def selection_options(command: Command) -> Command:
 def gate_options(command: Command) -> Command:
     """Add --limit and --min-change, the rules by which incidents are found."""
     limit = "A hard limit on the newest run, as in 'ttft_p99_ms<=200'. Repeatable."
-    least = "Ignore smaller changes until they add up to this. Default: 1%."
+    least = "Ignore changes under this size, until their total passes it. Default: 1%."
     command = click.option("--min-change", default="1%", metavar="PERCENT", help=least)(command)
     return click.option("--limit", "limits", multiple=True, help=limit)(command)
 
