@@ -53,6 +53,12 @@ def test_best_and_compare_call_failing_what_check_does(benchmarks, where):
     assert {lone.series.title for lone in comparison.unpaired if lone.cause == "failed"} == failing
 
 
+@pytest.mark.parametrize("where", [None, "tp=2"])
+def test_summary_counts_a_crash_toward_the_series_that_check_does(benchmarks, where):
+    rows = {row.group["name"]: (row.group["tp"], row.runs, row.failed) for row in benchmarks.summary(where)}
+    assert rows == {"fast": ("2", 12, 4), "hung": ("2", 12, 0), "steady": ("2", 12, 0)}
+
+
 def test_the_commands_print_what_the_calls_return(cli, benchmarks):
     def printed(*words, code=0):
         return json.loads(cli(*words, "--store", benchmarks.store.path, "--json", code=code).stdout)

@@ -7,12 +7,13 @@ from benchtrail.errors import BenchtrailError
 from benchtrail.model.record import Record
 
 if TYPE_CHECKING:
-    from benchtrail.api import Benchmarks, parse, preview
+    from benchtrail.api.benchmarks import Benchmarks
+    from benchtrail.api.scanning import parse, preview
+    from benchtrail.api.tuning import diff_tuning, embed_tuning, extract_tuning, measure_onnx, merge_tuning
     from benchtrail.experiments.ab import ab
     from benchtrail.experiments.bisect import bisect
     from benchtrail.experiments.running import run
     from benchtrail.store import Selection, Store
-    from benchtrail.tuning_api import diff_tuning, embed_tuning, extract_tuning, measure_onnx, merge_tuning
 
 __all__ = [
     "Benchmarks", "BenchtrailError", "Record", "Selection", "Store", "ab", "bisect", "diff_tuning", "embed_tuning",
@@ -20,12 +21,13 @@ __all__ = [
 ]  # fmt: skip
 
 _HOMES = {
-    "api": ("Benchmarks", "parse", "preview"),
+    "api.benchmarks": ("Benchmarks",),
+    "api.scanning": ("parse", "preview"),
+    "api.tuning": ("diff_tuning", "embed_tuning", "extract_tuning", "measure_onnx", "merge_tuning"),
     "experiments.ab": ("ab",),
     "experiments.bisect": ("bisect",),
     "experiments.running": ("run",),
     "store": ("Selection", "Store"),
-    "tuning_api": ("diff_tuning", "embed_tuning", "extract_tuning", "measure_onnx", "merge_tuning"),
 }
 
 

@@ -114,6 +114,6 @@ def test_a_signal_is_no_verdict_and_leaves_no_temporary_folder(scratch, tmp_path
 
 
 def test_a_crash_of_the_command_is_no_verdict(store):
-    code = "import benchtrail.api, benchtrail.cli; del benchtrail.api.Benchmarks.check; benchtrail.cli.main()"
+    code = "import benchtrail.cli; del benchtrail.Benchmarks.check; benchtrail.cli.main()"
     done = subprocess.run([sys.executable, "-c", code, "check", "--store", store.path], capture_output=True)
     assert (done.returncode, b"AttributeError" in done.stderr) == (2, True)

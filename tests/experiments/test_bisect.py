@@ -125,7 +125,7 @@ def test_an_incident_gives_the_range_and_series_gets_the_outcome_and_keeps_its_v
     after["incidents"][0]["outcome"] = None
     assert (after, list(store.records()), benchmarks.verify().damage) == (before, records, [])
     write_report(store, tmp_path / "report.html")
-    assert f"found {commits[3]} (Change &lt;b&gt;3)" in (tmp_path / "report.html").read_text()
+    assert (tmp_path / "report.html").read_text().count(f"found {commits[3]} (Change &lt;b&gt;3)") == 2  # card, view
 
     with pytest.raises(BenchtrailError, match="must measure the incident's series"):
         benchtrail.bisect(made_up({"*": {"8": 10}}), incident=id_, store=store)

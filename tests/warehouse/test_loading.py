@@ -178,3 +178,8 @@ def test_a_server_that_is_down_may_be_retried(cli, store):
     with pytest.raises(OSError, match="the warehouse was not loaded"):
         Benchmarks(store).load_warehouse(url)
     assert "madeUpSecret" not in cli("warehouse", url, "--store", store.path, code=2).stderr
+
+
+def test_a_history_with_nothing_to_judge_is_loaded_too(store, url):
+    store.add([make_record(benchmark="tuning-merge", metrics={"entries": 3.0})])
+    assert Benchmarks(store).load_warehouse(url).added == 1

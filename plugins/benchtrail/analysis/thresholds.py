@@ -7,7 +7,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from benchtrail.analysis.compare import Comparison, Pair, Ratio, Verdict
-from benchtrail.analysis.comparison_text import comparison_lines as comparison_lines
 from benchtrail.analysis.limits import parse_percent
 from benchtrail.errors import BenchtrailError
 from benchtrail.model.metrics import known_metric, worse_sign

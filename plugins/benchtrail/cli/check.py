@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from benchtrail.api import Benchmarks
+from benchtrail.api.benchmarks import Benchmarks
 from benchtrail.cli import terminal
 from benchtrail.cli.showing import print_series
 from benchtrail.cli.terminal import print_json, print_table, say, show

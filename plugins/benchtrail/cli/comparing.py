@@ -10,7 +10,7 @@ from benchtrail.analysis.best import Configuration, Ranking
 from benchtrail.analysis.comparison_text import candidates_lines, comparison_lines
 from benchtrail.analysis.limits import parse_limits
 from benchtrail.analysis.thresholds import EXIT_CODES, problem_of
-from benchtrail.api import Benchmarks
+from benchtrail.api.benchmarks import Benchmarks
 from benchtrail.cli import terminal
 from benchtrail.cli.terminal import print_json, print_table, print_wrapped, show
 from benchtrail.errors import BenchtrailError

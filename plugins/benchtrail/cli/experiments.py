@@ -6,7 +6,8 @@ from typing import Any, TextIO
 import click
 
 import benchtrail
-from benchtrail.analysis.thresholds import EXIT_CODES, comparison_lines
+from benchtrail.analysis.comparison_text import comparison_lines
+from benchtrail.analysis.thresholds import EXIT_CODES
 from benchtrail.cli import terminal
 from benchtrail.cli.terminal import Command, print_json, say, show
 from benchtrail.experiments.ab import MAX_AB_RUNS, THRESHOLD
@@ -74,7 +75,7 @@ def ab(markdown: bool, as_json: bool, **options: Any) -> None:
     if as_json:
         print_json(result)
     else:
-        show(comparison_lines(result, markdown))
+        show(comparison_lines(result, markdown, terminal.width()))
     sys.exit(EXIT_CODES[result.verdict or "inconclusive"])
 
 

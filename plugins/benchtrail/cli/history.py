@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from benchtrail.analysis.summary import DEFAULT_METRICS, PERIODS, Spread, Summary
-from benchtrail.api import Benchmarks
+from benchtrail.api.benchmarks import Benchmarks
 from benchtrail.cli import terminal
 from benchtrail.cli.terminal import print_json, print_table, print_wrapped, say
 from benchtrail.errors import BenchtrailError

@@ -6,13 +6,13 @@ from typing import Any
 
 import click
 
+from benchtrail.api.tuning import measure_onnx
 from benchtrail.cli import terminal
 from benchtrail.cli.terminal import say
 from benchtrail.exports import export, suffix_of
 from benchtrail.files import as_path
 from benchtrail.onnx_bench.workload import CPU, DEFAULT_LENGTH
 from benchtrail.tuning.results import refuse_model
-from benchtrail.tuning_api import measure_onnx
 
 
 @click.command()

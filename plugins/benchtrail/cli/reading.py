@@ -6,7 +6,8 @@ from typing import Any
 
 import click
 
-from benchtrail.api import Benchmarks, preview
+from benchtrail.api.benchmarks import Benchmarks
+from benchtrail.api.scanning import preview
 from benchtrail.cli import terminal
 from benchtrail.cli.terminal import Command, print_json, print_table, progress_bar, say
 from benchtrail.errors import BenchtrailError

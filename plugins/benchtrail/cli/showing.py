@@ -5,10 +5,10 @@ from typing import Any
 
 import click
 
-from benchtrail.api import Benchmarks
+from benchtrail.api.benchmarks import Benchmarks
+from benchtrail.api.details import RunDetails, SeriesDetails
 from benchtrail.cli import terminal
 from benchtrail.cli.terminal import print_json, print_table, print_wrapped
-from benchtrail.details import RunDetails, SeriesDetails
 from benchtrail.gate.findings import Incident, SeriesVerdict
 from benchtrail.gate.render import incident_document, incident_lines
 from benchtrail.model.metrics import describe, headlines

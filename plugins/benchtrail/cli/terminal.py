@@ -10,7 +10,7 @@ from typing import Any
 import click
 import msgspec
 
-from benchtrail.api import Benchmarks
+from benchtrail.api.benchmarks import Benchmarks
 from benchtrail.exports import FORMATS
 from benchtrail.model.selection import Selection
 from benchtrail.model.text import table, without_controls, wrapped

@@ -5,6 +5,7 @@ from typing import Any
 import click
 import msgspec
 
+from benchtrail.api.tuning import diff_tuning, embed_tuning, extract_tuning, merge_tuning
 from benchtrail.cli.terminal import json_option, print_json, print_table, print_wrapped, say
 from benchtrail.errors import BenchtrailError
 from benchtrail.files import as_path
@@ -13,7 +14,6 @@ from benchtrail.tuning import results
 from benchtrail.tuning.diffing import Choice, summary_lines
 from benchtrail.tuning.groups import TUNABLEOP
 from benchtrail.tuning.merging import POLICIES, Merge
-from benchtrail.tuning_api import diff_tuning, embed_tuning, extract_tuning, merge_tuning
 
 _LISTED_KEYS = 10
 

@@ -54,7 +54,7 @@ def bisect(
     :param store: Keeps the trials, so that an interrupted search resumes.
     """
     metric = judged_metric(metric) if metric else None
-    store = store if isinstance(store, Store) or store is None else Store(store)
+    store = None if store is None else Store.of(store)
     if max_runs < 4:
         raise BenchtrailError("it takes 4 runs just to compare the ends: raise --max-runs")
     lead = lead_of(store, incident, where, metric) if incident else Lead(metric=metric)

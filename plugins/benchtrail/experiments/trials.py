@@ -17,7 +17,7 @@ from typing import TypedDict
 
 import msgspec
 
-from benchtrail.errors import BenchtrailError
+from benchtrail.errors import BenchtrailError, refuse_unknown_options
 from benchtrail.experiments.process import TIME_LIMIT, checked_command
 from benchtrail.experiments.revisions import GIT_PLACES, Repository
 from benchtrail.experiments.running import current_commit, run_in
@@ -157,14 +157,13 @@ def experiment(
     options: TrialOptions,
 ) -> Iterator[Experiment]:
     """Resume the same experiment if it was interrupted. After a verdict or a refusal, the next call starts anew."""
-    if unknown := options.keys() - TrialOptions.__optional_keys__:
-        raise TypeError(f"unexpected option {min(unknown)!r}")
+    refuse_unknown_options(options, TrialOptions)
     command = checked_command(command)
     # A name such as HEAD means other code after the next push.
     key = options.get("resume_key") or (None if repository else current_commit())
     identity = make_id(msgspec.json.encode([kind, command, revisions, options.get("variables"), key], order="sorted"))
     with TemporaryDirectory(prefix="benchtrail-", ignore_cleanup_errors=True) as temporary:
-        folder = (store if isinstance(store, Store) else Store(store or temporary)).path / "experiments"
+        folder = Store.of(store or temporary).path / "experiments"
         unfinished = Folder(folder / "unfinished", f".{identity[:12]}")
         now = datetime.now(UTC)
         cutoff = f"{now if options.get('fresh') else now - _RESUMED_WITHIN:%Y%m%dT%H%M%S.%f}"

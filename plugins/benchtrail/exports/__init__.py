@@ -9,6 +9,7 @@ from typing import BinaryIO, NamedTuple, cast
 from benchtrail.errors import BenchtrailError
 from benchtrail.files import Location, as_path, publishing
 from benchtrail.model.record import Record
+from benchtrail.model.text import counted
 
 
 class Format(NamedTuple):
@@ -35,7 +36,7 @@ class Written(NamedTuple):
     hint: str | None = None  # why there are none
 
     def lines(self, target: object = None) -> list[str]:
-        lines = [f"Exported {self.records:,} runs to {target}" if target else f"Exported {self.records:,} runs"]
+        lines = [f"Exported {counted(self.records, 'run')}" + (f" to {target}" if target else "")]
         if self.left_out:
             lines.append(f"Left out {self.left_out:,} that are not complete: this format has no place for a status.")
         return [*lines, self.hint] if self.hint else lines

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 import msgspec
 
-from benchtrail.errors import BenchtrailError
+from benchtrail.errors import BenchtrailError, NothingToCheckError
 from benchtrail.gate.findings import VERDICTS, Acceptance, Check, SeenEvents, SeriesVerdict
 from benchtrail.gate.incidents import Fleet, incidents_of, vouched_for
 from benchtrail.gate.levels import spikes_in
@@ -38,7 +38,7 @@ def check_history(history: History, selection: Selection = EVERYTHING, rules: Ru
     gate = Gate(history, selection, rules)
     result = gate.conclude(gate.judge_each(lambda series, _: measured.update(series.metrics)))
     if not result.series:
-        raise BenchtrailError(f"there is nothing to check: {history.why_empty(selection)}")
+        raise NothingToCheckError(f"there is nothing to check: {history.why_empty(selection)}")
     for limit in rules.limits:
         if measured and limit.metric not in measured:
             raise BenchtrailError(f"the limit {limit} cannot be checked: no selected series measures {limit.metric}")

@@ -168,6 +168,15 @@ class History:
         owned = ((run, owners[0]) for run, owners in self.traced().owners.items() if len(owners) == 1)
         return {run: self.series[series_id(owner.benchmark, owner.dimensions)] for run, owner in owned}
 
+    def by_owner(self, selection: Selection) -> Iterator[Record]:
+        """Stream the selected runs, each once. A crash has the dimensions of its series, if that is just one."""
+        if (owners := self.owners()) and any(one.key not in FIELDS for one in selection.where):
+            ids = {self.numbered[number].id for (number,) in self.rows("DISTINCT series", selection)}
+            selection = selection.having("series", *ids.union(self.failures(selection)))
+        for run in self.records(selection):
+            run.dimensions = owners[run.id].dimensions if run.id in owners else run.dimensions
+            yield run
+
     def failures(self, selection: Selection, against: Selection | None = None) -> dict[str, Timeline]:
         """Return, by series id, timelines that hold only the selected failures and runs under way.
 

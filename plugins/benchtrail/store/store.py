@@ -26,7 +26,7 @@ _LEAST_MEMORY_MB = 64
 
 
 class Listing(NamedTuple):
-    """The files of the truth at one moment."""
+    """The record and decision files at one moment."""
 
     records: list[str]
     decisions: list[str]
@@ -55,6 +55,10 @@ class Store:
         # An empty file for each of those. Without it, a lost file would read as a night on which nothing failed.
         self.ledger = Folder(self.path / "ledger", ".seen")
         self.scan_files = Folder(self.path / "scans", ".json")
+
+    @classmethod
+    def of(cls, store: "Location | Store") -> "Store":
+        return store if isinstance(store, Store) else cls(store)
 
     def require(self) -> None:
         """Refuse a mistyped location, which would otherwise read as a history with nothing wrong in it."""

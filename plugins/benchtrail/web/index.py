@@ -7,7 +7,7 @@ from functools import cached_property
 
 from msgspec import Struct
 
-from benchtrail.api import Benchmarks
+from benchtrail.api.benchmarks import Benchmarks
 from benchtrail.gate.check import Gate, Judged
 from benchtrail.gate.findings import SeriesVerdict
 from benchtrail.model.columns import Series

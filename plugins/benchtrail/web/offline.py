@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from benchtrail.api import Texts
+from benchtrail.api.benchmarks import Texts
 from benchtrail.errors import BenchtrailError
 from benchtrail.files import Location, as_path, publishing
 from benchtrail.model.record import make_id
@@ -68,7 +68,7 @@ def write_report(
     if bool(contents.baseline) != bool(contents.candidate):
         raise BenchtrailError("a comparison needs both a baseline and a candidate")
     path, scope = as_path(target), Selection.parse(where)
-    index = index_of(store if isinstance(store, Store) else Store(store), scope)
+    index = index_of(Store.of(store), scope)
     with index.history as opened:
         if not scope.is_everything and not index.entries:
             raise BenchtrailError(opened.why_empty(scope))

@@ -14,7 +14,7 @@ from benchtrail.files import AnyPath
 from benchtrail.model.selection import Selection
 
 if TYPE_CHECKING:
-    from benchtrail.api import Benchmarks
+    from benchtrail.api.benchmarks import Benchmarks
 
 
 class BenchtrailOperator(BaseOperator):
@@ -78,7 +78,7 @@ class StoreOperator(BenchtrailOperator):
         self.until = until
 
     def benchmarks(self) -> "Benchmarks":
-        from benchtrail.api import Benchmarks
+        from benchtrail.api.benchmarks import Benchmarks
 
         return Benchmarks(store_of(self.store, self.store_conn_id))
 

@@ -157,7 +157,7 @@ class AbOperator(_ExperimentOperator):
         self.output_conn_id = output_conn_id
 
     def perform(self, context: Context) -> dict[str, Any]:
-        from benchtrail.analysis.thresholds import comparison_lines
+        from benchtrail.analysis.comparison_text import comparison_lines
         from benchtrail.experiments.ab import THRESHOLD
 
         index = context["ti"].map_index

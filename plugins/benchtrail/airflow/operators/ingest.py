@@ -12,7 +12,7 @@ from benchtrail.errors import BenchtrailError
 from benchtrail.model.labels import Labels
 
 if TYPE_CHECKING:
-    from benchtrail.api import ScanOptions
+    from benchtrail.api.scanning import ScanOptions
     from benchtrail.ingest.tally import Tally
 
 
@@ -102,7 +102,7 @@ class IngestBenchmarksOperator(_ScratchOperator):
         self.shard = shard
 
     def perform(self, context: Context) -> dict[str, Any]:
-        from benchtrail.api import Benchmarks
+        from benchtrail.api.benchmarks import Benchmarks
 
         first, end = self.shard
         options = self._options()
@@ -142,7 +142,7 @@ class TrtllmBenchToJsonlOperator(_ScratchOperator):
         self.format = format
 
     def perform(self, context: Context) -> dict[str, Any]:
-        from benchtrail.api import preview
+        from benchtrail.api.scanning import preview
         from benchtrail.exports import export
 
         target = self.output_file(context, self.output_path, self.output_conn_id, ".jsonl")

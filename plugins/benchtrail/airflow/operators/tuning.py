@@ -11,7 +11,7 @@ from benchtrail.errors import BenchtrailError
 from benchtrail.files import AnyPath, safe_join
 
 if TYPE_CHECKING:
-    from benchtrail.tuning_api import Recording
+    from benchtrail.api.tuning import Recording
 
 _CPU = "CPUExecutionProvider"
 
@@ -121,7 +121,7 @@ class MergeTuningResultsOperator(_RecordingOperator):
         self.split = split
 
     def perform(self, context: Context) -> dict[str, Any]:
-        from benchtrail.tuning_api import merge_tuning
+        from benchtrail.api.tuning import merge_tuning
 
         merged = merge_tuning(
             self._target("merged"),
@@ -174,7 +174,7 @@ class EmbedTuningResultsOperator(_TuningOperator):
         self.provider = provider
 
     def perform(self, context: Context) -> dict[str, Any]:
-        from benchtrail.tuning_api import embed_tuning
+        from benchtrail.api.tuning import embed_tuning
 
         source = self._input(self.model)
         embedded = embed_tuning(
@@ -202,7 +202,7 @@ class ExtractTuningResultsOperator(_TuningOperator):
         self.model = model
 
     def perform(self, context: Context) -> dict[str, Any]:
-        from benchtrail.tuning_api import extract_tuning
+        from benchtrail.api.tuning import extract_tuning
 
         target = self._target("embedded.json")
         return {"path": str(target), "entries": extract_tuning(self._input(self.model), target, say=self.say)}
@@ -222,8 +222,8 @@ class DiffTuningResultsOperator(_TuningOperator):
         self.after = after
 
     def perform(self, context: Context) -> dict[str, Any]:
+        from benchtrail.api.tuning import diff_tuning
         from benchtrail.tuning.diffing import summary_lines
-        from benchtrail.tuning_api import diff_tuning
 
         target = self._target("diff.json")
         found = diff_tuning(self._input(self.before), self._input(self.after), output=target)
@@ -266,9 +266,9 @@ class OnnxBenchmarkOperator(_RecordingOperator):
         self.threads = threads
 
     def perform(self, context: Context) -> dict[str, Any]:
+        from benchtrail.api.tuning import measure_onnx
         from benchtrail.exports import export
         from benchtrail.tuning.results import refuse_model
-        from benchtrail.tuning_api import measure_onnx
 
         refuse_model(target := self._target("measured.jsonl"))
         records = measure_onnx(

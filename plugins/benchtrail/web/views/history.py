@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from benchtrail.errors import BenchtrailError
 from benchtrail.gate.findings import VERDICTS, Check, Event, SeriesVerdict
+from benchtrail.gate.outcomes import outcomes_of
 from benchtrail.model.metrics import HEADLINES, describe, headlines
 from benchtrail.model.text import natural
 from benchtrail.model.workloads import names_model
@@ -91,6 +92,7 @@ def overview(
     facts = {
         "counts": Counter(entry.verdict.verdict for entry in found),
         "incidents": incidents,
+        "bisected": outcomes_of(index.history.store, [one.id for one in incidents]),
         "families": [family for family in HEADLINES if any(family in entry.latest for entry in entries)],
         "entries": paging.of(ordered),
         "paging": paging,

@@ -1,15 +1,15 @@
-"""One call for each use case of tuning and measuring. The commands and the operators both come through here.
+"""The calls that merge, embed and compare tuning results, and that measure a model.
 
 `inputs` are paths, URLs or glob patterns. `say` gets the lines that the command prints.
 """
 
 import warnings
 from collections.abc import Callable, Iterable, Sequence
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias, TypedDict, Unpack
 
 import msgspec
 
+from benchtrail.errors import refuse_unknown_options
 from benchtrail.files import AnyPath, Location, address_of, as_path, expanded, publishing
 from benchtrail.model.record import Record, Source, make_id
 from benchtrail.onnx_bench.workload import CPU, Workload
@@ -75,7 +75,7 @@ def merge_tuning(
     :param conflicts: A file for all the conflicts, or True for `<output>.conflicts.jsonl`.
     :param add_suffix: Add `.csv` or `.json` to the output's name, whichever the inputs are.
     """
-    _refuse_unknown(recording)
+    refuse_unknown_options(recording, Recording)
     target, paths = as_path(output), results.distinct(expanded(inputs))
     naming = _naming(recording, say) if recording.get("store") else None
     groups = results.read_groups(paths)
@@ -175,7 +175,7 @@ def measure_onnx(
     """Measure a model with onnxruntime, and return a record for each batch size."""
     from benchtrail.onnx_bench.measuring import measure, summary
 
-    _refuse_unknown(recording)
+    refuse_unknown_options(recording, Recording)
     workload = Workload.parse(provider, batch_sizes, dims, shapes, warmup, repeats, threads)
     path = as_path(model)
     name = recording.get("name") or str(path)
@@ -192,11 +192,6 @@ def _say_written(say: Say, path: AnyPath, groups: Sequence[Group]) -> None:
         say(f"  {group.entries:,} for {group.title}")
 
 
-def _refuse_unknown(recording: Recording) -> None:
-    if unknown := recording.keys() - Recording.__optional_keys__:
-        raise TypeError(f"unexpected option {min(unknown)!r}")
-
-
 def _naming(recording: Recording, say: Say) -> "Naming":
     from benchtrail.model.naming import Naming
 
@@ -207,8 +202,9 @@ def _naming(recording: Recording, say: Say) -> "Naming":
 
 
 def _source(name: str, recording: Recording) -> Source:
-    ingest_id = recording.get("ingest_id") or f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}"
-    return Source(name, 1, ingest_id, recording.get("dag_id"))
+    from benchtrail.api.scanning import manual_ingest_id
+
+    return Source(name, 1, recording.get("ingest_id") or manual_ingest_id(), recording.get("dag_id"))
 
 
 def _keep(records: list[Record], subject: object, recording: Recording) -> None:
@@ -218,4 +214,4 @@ def _keep(records: list[Record], subject: object, recording: Recording) -> None:
     if store := recording.get("store"):
         from benchtrail.store import Store
 
-        (store if isinstance(store, Store) else Store(store)).add(records)
+        Store.of(store).add(records)

@@ -1,26 +1,19 @@
-"""One call for each use case. The command line, the operators and the page all come through here.
-
-Each call imports what it needs, since start-up is most of the time of a small job.
-"""
+"""The calls that read or change one store."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, TypeAlias, TypedDict, Unpack
+from contextlib import AbstractContextManager, nullcontext
+from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias, Unpack
 
 from msgspec.structs import replace
 
-from benchtrail.errors import BenchtrailError, UnreadableError
+from benchtrail.api.scanning import ScanOptions, Source, manual_ingest_id, scan_into
+from benchtrail.errors import BenchtrailError, NothingToCheckError
 from benchtrail.files import Location
 from benchtrail.model.labels import Labels, parse_labels
-from benchtrail.model.naming import Naming
 from benchtrail.model.record import Record
-from benchtrail.model.selection import NOT_COMPLETE, Selection, Where
-from benchtrail.model.series import series_title
-from benchtrail.model.text import natural
+from benchtrail.model.selection import Selection, Where
 from benchtrail.model.workloads import model_aliases
-from benchtrail.scratch import Scratch
 from benchtrail.store import Decision, Store
 
 if TYPE_CHECKING:
@@ -30,7 +23,7 @@ if TYPE_CHECKING:
     from benchtrail.analysis.best import Ranking
     from benchtrail.analysis.compare import Comparison
     from benchtrail.analysis.summary import Summary
-    from benchtrail.details import Details
+    from benchtrail.api.details import Details
     from benchtrail.exports import Written
     from benchtrail.gate.decisions import Chosen
     from benchtrail.gate.findings import Check, Finding, Incident, SeriesVerdict
@@ -41,18 +34,6 @@ if TYPE_CHECKING:
     from benchtrail.warehouse.loading import Loaded
 
 Texts: TypeAlias = str | Iterable[str] | None  # a list, or text with one item a line or parted by commas
-Source: TypeAlias = "Location | Scratch"
-
-
-class ScanOptions(TypedDict, total=False):
-    root: "Location | None"  # Series are named by their path below this folder. Default: the one that is scanned.
-    pattern: str | None  # Read only files that match, such as `*.log`.
-    path_patterns: Iterable[str]
-    labels: Labels
-    context: Labels  # labels that are context, whatever their keys
-    mappings: Sequence[Location]
-    timezone: str  # of times that state none
-    processes: int  # to read files in. More than one are forked.
 
 
 class Benchmarks:
@@ -63,7 +44,7 @@ class Benchmarks:
     """
 
     def __init__(self, store: "Location | Store", history: "History | None" = None) -> None:
-        self.store, self._pinned = store if isinstance(store, Store) else Store(store), history
+        self.store, self._pinned = Store.of(store), history
 
     def ingest(
         self,
@@ -80,8 +61,16 @@ class Benchmarks:
 
         :param relabel: Give the labels of a reread to the stored runs too, in a decision.
         """
-        ingest_id = ingest_id or f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}"
-        return _ingest(scratch, self.store, options, reread, relabel, ingest_id, dag_id, progress)
+        return scan_into(
+            self.store,
+            scratch,
+            options,
+            reread=reread,
+            relabel_as=(lambda: _user(None)) if relabel else None,
+            ingest_id=ingest_id or manual_ingest_id(),
+            dag_id=dag_id,
+            progress=progress,
+        )
 
     def records(self, where: Where = None) -> Iterator[Record]:
         """Stream the selected runs, oldest first."""
@@ -121,8 +110,11 @@ class Benchmarks:
         tables = Tables.named(prefix, schema)
         with self._history() as history:
             selection = _selected(history, where)
-            result = Benchmarks(self.store, history).check(selection, limits=limits, min_change=min_change)
-            return load(history, selection, result.incidents, database, tables)
+            try:
+                incidents = self._at(history).check(selection, limits=limits, min_change=min_change).incidents
+            except NothingToCheckError:
+                incidents = []
+            return load(history, selection, incidents, database, tables)
 
     def check(self, where: Where = None, *, limits: Texts = None, min_change: str = "1%") -> "Check":
         """Say what got slower, failed or fell silent. The gate is red if the result has `incidents`."""
@@ -139,10 +131,10 @@ class Benchmarks:
 
     def show(self, id_: str, *, limits: Texts = None, min_change: str = "1%") -> "Details":
         """Return the run, series or open incident whose id starts so."""
-        from benchtrail.details import details_of
+        from benchtrail.api.details import details_of
 
         with self._history() as history:
-            pinned = Benchmarks(self.store, history)
+            pinned = self._at(history)
             return details_of(history, id_, lambda: pinned.check(limits=limits, min_change=min_change))
 
     def compare(
@@ -184,7 +176,7 @@ class Benchmarks:
     ) -> "dict[str, Comparison]":
         """Compare one baseline with a candidate for each value of a key. The options are those of `compare`."""
         with self._history() as history:
-            sides, pinned = history.candidates(key, baseline, candidate, where), Benchmarks(self.store, history)
+            sides, pinned = history.candidates(key, baseline, candidate, where), self._at(history)
             return {value: pinned.compare(baseline, side, where, **options) for value, side in sides.items()}
 
     def best(
@@ -220,7 +212,8 @@ class Benchmarks:
         from benchtrail.analysis.summary import summarize
 
         keys = [key.strip() for listed in by for key in listed.split(",")]
-        return summarize(self.records(where), keys, period, metrics)
+        with self._history() as history:
+            yield from summarize(history.by_owner(_selected(history, where)), keys, period, metrics)
 
     def accept(
         self,
@@ -302,93 +295,11 @@ class Benchmarks:
 
         return verify(self.store, accept_loss)
 
+    def _at(self, history: "History") -> "Benchmarks":
+        return Benchmarks(self.store, history)
+
     def _history(self) -> "AbstractContextManager[History]":
         return nullcontext(self._pinned) if self._pinned else self.store.history()
-
-
-class Preview(NamedTuple):
-    """What an ingest into an empty store comes to."""
-
-    tally: "Tally"
-    history: "History"
-
-    def records(self) -> Iterator[Record]:
-        """Stream the runs in file order."""
-        from benchtrail.store.history import AS_READ
-
-        return self.history.records(order=AS_READ)
-
-    def series(self) -> list[tuple[str, int, str]]:
-        """Return the title of each series, its number of runs, and its first file."""
-        found: dict[str, tuple[int, str]] = {}
-        owners, complete = self.history.owners(), self.history.counts(Selection.parse("status=complete"))
-        others = [(owners.get(run.id, run), "", 1, run.source.path) for run in self.history.records(NOT_COMPLETE)]
-        for series, _, count, path in (*complete, *others):
-            runs, first = found.get(title := series_title(series.benchmark, series.dimensions), (0, path))
-            found[title] = runs + count, min(first, path)
-        return [(title, *found[title]) for title in sorted(found, key=natural)]
-
-    def require_some(self) -> None:
-        """Refuse if damage left no run, which would look like a clean result."""
-        if self.tally.problems and not self.tally.added:
-            raise UnreadableError("; ".join(f"{name!r}: {reason}" for name, reason in self.tally.problems.items()))
-
-
-@contextmanager
-def preview(*sources: Source, **options: Unpack[ScanOptions]) -> Iterator[Preview]:
-    """Ingest files or folders into a store that lasts as long as the `with` block."""
-    from tempfile import TemporaryDirectory
-
-    from benchtrail.ingest.tally import Tally
-
-    with TemporaryDirectory(prefix="benchtrail-") as folder:
-        store = Store(folder)
-        tally = Tally.sum([_ingest(source, store, options) for source in sources])
-        with store.history() as history:
-            yield Preview(tally, history)
-
-
-def parse(path: Source, **options: Unpack[ScanOptions]) -> list[Record]:
-    """Return the runs in a file or folder, in file order, with no store. `preview` also accounts for every file."""
-    with preview(path, **options) as found:
-        found.require_some()
-        return list(found.records())
-
-
-def _ingest(
-    source: Source,
-    store: Store,
-    options: ScanOptions,
-    reread: bool = False,
-    relabel: bool = False,
-    ingest_id: str | None = None,
-    dag_id: str | None = None,
-    progress: "Progress | None" = None,
-) -> "Tally":
-    from benchtrail.ingest.pipeline import ingest
-    from benchtrail.readers.registry import load_readers
-
-    if unknown := options.keys() - ScanOptions.__optional_keys__:
-        raise TypeError(f"unexpected option {min(unknown)!r}")
-    naming = Naming(
-        options.get("path_patterns", ()), options.get("labels"), options.get("timezone", "UTC"), options.get("context")
-    )
-    if not isinstance(source, Scratch):
-        source = Scratch.at(source, options.get("root"), pattern=options.get("pattern"))
-    tally = ingest(
-        source,
-        store,
-        naming,
-        readers=load_readers(options.get("mappings", ())),
-        reread=reread,
-        relabel_as=(lambda: _user(None)) if relabel else None,
-        ingest_id=ingest_id,
-        dag_id=dag_id,
-        processes=options.get("processes", 1),
-        progress=progress,
-    )
-    tally.hints += naming.warnings()
-    return tally
 
 
 def _selected(history: "History", where: Where) -> Selection:
