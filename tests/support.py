@@ -2,6 +2,7 @@
 
 import io
 import os
+import shutil
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -46,3 +47,8 @@ def make_record(**fields):
         "source": Source("nightly.log", 1),
     }
     return Record(**defaults | fields)
+
+
+def copy_of_examples(target):
+    """The example scratch directory, less what the example sweep may have written into it under `make ui`."""
+    return shutil.copytree(REPOSITORY / "examples/scratch", target, ignore=shutil.ignore_patterns("made-up-sweep"))

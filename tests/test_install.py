@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from tests.servers import Api, free_port, wait_for
-from tests.support import REPOSITORY
+from tests.support import REPOSITORY, copy_of_examples
 
 pytestmark = pytest.mark.full
 
@@ -24,8 +24,8 @@ def test_runs_the_main_job_and_serves_the_page(tmp_path, source):
         (requirement,) = tmp_path.glob("*.whl")
     run(sys.executable, "-m", "uv", "venv", "--quiet", "--python", sys.executable, "environment")
     run(sys.executable, "-m", "uv", "pip", "install", "--quiet", "--compile-bytecode", "-p", python, requirement)
-    for folder in ("dags", "examples"):
-        shutil.copytree(REPOSITORY / folder, tmp_path / folder)
+    shutil.copytree(REPOSITORY / "dags", tmp_path / "dags")
+    copy_of_examples(tmp_path / "examples/scratch")
 
     port = free_port()
     command = [python, "-m", "benchtrail.airflow.local", "ui", "examples/scratch", "--port", str(port)]

@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.support import REPOSITORY, write
+from tests.support import REPOSITORY, copy_of_examples, write
 
 PAGES = sorted([REPOSITORY / "README.md", REPOSITORY / "CHANGELOG.md", *(REPOSITORY / "docs").rglob("*.md")])
 GUIDES = REPOSITORY / "docs/guides"
@@ -53,9 +53,8 @@ def outputs_of(commands, folder):
 
 
 def prepared(folder):
-    for name in ("examples", "dags"):
-        (folder / name).symlink_to(REPOSITORY / name)
-    (folder / ".venv").symlink_to(sys.prefix)
+    copy_of_examples(folder / "examples/scratch")
+    (folder / "dags").symlink_to(REPOSITORY / "dags")
     return folder
 
 

@@ -1,15 +1,13 @@
 import pytest
 
-from benchtrail.ingest.pipeline import ingest
-from benchtrail.model.naming import Naming
-from benchtrail.scratch import Scratch
-from tests.support import REPOSITORY
+from benchtrail import Benchmarks
+from tests.support import copy_of_examples
 
 pytestmark = pytest.mark.full
 
 
-def test_the_gate_fails_once_for_a_regression_and_always_if_asked(airflow, store):
-    ingest(Scratch.at(str(REPOSITORY / "examples" / "scratch")), store, Naming())
+def test_the_gate_fails_once_for_a_regression_and_always_if_asked(airflow, store, tmp_path):
+    Benchmarks(store).ingest(copy_of_examples(tmp_path / "examples"))
 
     state, tally = airflow.run("benchtrail_check")["check"]
     assert (state, tally["open"], tally["failed_on"], tally["counts"]["regressed"]) == ("failed", 1, 1, 1)

@@ -1,7 +1,6 @@
 """The sweep and the investigation, with real Airflow."""
 
 import os
-import shutil
 import signal
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from benchtrail.airflow.local.servers import running
 from benchtrail.airflow.local.workspace import Workspace
 from tests.experiments.conftest import MadeUp
 from tests.servers import Api, free_port, wait_for
-from tests.support import REPOSITORY, write
+from tests.support import REPOSITORY, copy_of_examples, write
 
 pytestmark = pytest.mark.full
 
@@ -47,9 +46,7 @@ def scheduler(tmp_path_factory):
     )
     made_up = MadeUp(folder / "made-up")
     write(dags / "resuming.py", RESUMING.format(command=made_up({"r0": 10, "r1": 10, "*": 12})))
-    workspace = Workspace(
-        folder, shutil.copytree(REPOSITORY / "examples/scratch", folder / "scratch"), dags, free_port()
-    )
+    workspace = Workspace(folder, copy_of_examples(folder / "scratch"), dags, free_port())
     workspace.prepare()
     Benchmarks(workspace.store).ingest(folder / "scratch")
     with running(workspace):

@@ -18,7 +18,7 @@ from benchtrail.store import Store
 from benchtrail.web.server import create_app
 from tests.browser import browser_tab
 from tests.servers import free_port, wait_for
-from tests.support import REPOSITORY
+from tests.support import REPOSITORY, copy_of_examples
 from tests.web.made_up import id_of, night
 
 pytestmark = pytest.mark.full
@@ -34,7 +34,7 @@ def server(tmp_path_factory):
     ingest = (REPOSITORY / "dags" / "benchtrail_ingest.py").read_text()
     assert '"@hourly"' in ingest
     (dags / "benchtrail_ingest.py").write_text(ingest.replace('"@hourly"', "None"))
-    workspace = Workspace(folder, REPOSITORY / "examples" / "scratch", dags, free_port())
+    workspace = Workspace(folder, copy_of_examples(folder / "scratch"), dags, free_port())
     workspace.base = workspace.environment["AIRFLOW__API__BASE_URL"] = f"{workspace.url}/af/"
     workspace.environment["AIRFLOW__CORE__EXECUTION_API_SERVER_URL"] = f"{workspace.base}execution/"
     workspace.prepare()

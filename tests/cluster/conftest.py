@@ -13,7 +13,7 @@ import pytest
 
 from benchtrail.airflow.local.servers import stop
 from tests.servers import Api, ObjectStore, free_port, listens, postgres, program, redis, wait_for
-from tests.support import REPOSITORY
+from tests.support import REPOSITORY, copy_of_examples
 
 
 @pytest.fixture(scope="session")
@@ -104,7 +104,7 @@ def cluster(tmp_path_factory, compose):
         # The latest tick still runs at once, but no other comes in the middle of a test and takes its files.
         dag.write_text(re.sub("@hourly|@daily", "@yearly", dag.read_text()))
     shutil.copy(Path(__file__).with_name("on_object_storage.py"), folder / "dags")
-    shutil.copytree(REPOSITORY / "examples" / "scratch", folder / "scratch")
+    copy_of_examples(folder / "scratch")
     with ExitStack() as stack:
         cluster = Cluster(folder, compose(), stack)
         cluster.up()

@@ -5,12 +5,12 @@ import pytest
 from benchtrail import Benchmarks
 from benchtrail.errors import BenchtrailError
 from benchtrail.gate.decisions import label_changes, undo
-from tests.support import REPOSITORY, make_record
+from tests.support import copy_of_examples, make_record
 
 
-def test_the_examples_show_one_regression_until_it_is_accepted(cli, store):
+def test_the_examples_show_one_regression_until_it_is_accepted(cli, store, tmp_path):
     at = ("--store", store.path)
-    cli("ingest", REPOSITORY / "examples" / "scratch", *at)
+    cli("ingest", copy_of_examples(tmp_path / "examples"), *at)
     result = json.loads(cli("check", *at, "--json", code=1).stdout)
     (regression,) = result["regressions"]
     assert (result["series"], result["open"], result["findings"]) == (len(result["verdicts"]), 1, [regression])
