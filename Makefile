@@ -28,7 +28,7 @@ lint: .venv/installed
 # As users install it: no constraints, and not editable. For example: make benchmark JOB=tuning
 benchmark:
 	@test -x .var/plain/bin/pip || $(PYTHON) -m venv .var/plain
-	@rm -rf build && .var/plain/bin/pip install --quiet --disable-pip-version-check '.[onnxruntime]' 'psycopg[binary]'
+	@rm -rf build && .var/plain/bin/pip install --quiet --disable-pip-version-check '.[onnxruntime]' 'apache-airflow-providers-postgres' 'psycopg[binary]'
 	@.var/plain/bin/python -m benchmarks.$(JOB)
 
 # The secrets of docker-compose.yaml.

@@ -10,46 +10,87 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import benchtrail
 from benchmarks.ingest import write_logs
 from benchmarks.measure import BENCHTRAIL, cost_of
-from benchtrail import Store
 from benchtrail.airflow.local.workspace import Workspace
-from benchtrail.exports import export
-from benchtrail.gate.check import check
-from benchtrail.ingest.pipeline import ingest
-from benchtrail.scratch import Scratch
 from benchtrail.web.offline import write_report
+from tests.samples.trtllm import Bench
+from tests.servers import postgres
+from tests.support import write
+
+EXPERIMENTS = """
+from airflow.sdk import DAG
+from benchtrail.airflow.operators import AbOperator, BisectOperator, RunBenchmarkOperator
+
+with DAG("experiments"):
+    RunBenchmarkOperator(task_id="run", command={command}, subfolder="ran")
+    AbOperator(task_id="ab", command={command}, base="0", candidate="1")
+    BisectOperator(task_id="bisect", command={command}, revisions={revisions})
+"""
 
 
-def seconds_of(job: Callable[[], object]) -> float:
-    began = time.perf_counter()
-    job()
-    return time.perf_counter() - began
-
-
-def compare(folder: Path, logs: int) -> None:
-    write_logs(scratch := folder / "scratch", logs, None)
-    store, output = Store(folder / "python"), folder / "output.file"
-    in_python = {
-        "ingest": lambda: ingest(Scratch(scratch), store),
-        "export": lambda: export(store.records(), "jsonl", output),
-        "check": lambda: check(store),
-        "report": lambda: write_report(store, output),
-    }
-    arguments = {"ingest": [scratch], "export": ["-o", output], "check": [], "report": ["-o", output]}
-    airflow = Workspace(folder / "airflow", scratch, Path("dags"))
-    airflow.prepare()
-    airflow.airflow("dags", "test", "benchtrail_ingest")
-    airflow.airflow("dags", "test", "benchtrail_check", "--conf", '{"fail_on": "never"}')
+def compare(title: str, jobs: dict[str, tuple[Callable[[], object], list]], airflow: Workspace) -> None:
     with closing(sqlite3.connect(airflow.home / "airflow.db")) as database:
-        tasks = dict(database.execute("SELECT task_id, duration FROM task_instance"))
-    for job, function in in_python.items():
-        command = cost_of([BENCHTRAIL, job, *arguments[job], "--store", folder / "command"], codes=(0, 1))
-        times = f"Python {seconds_of(function):.2f} s, command {command.seconds:.2f} s, operator {tasks[job]:.2f} s"
-        print(f"{logs:,} logs, {job}: {times}", flush=True)
+        tasks = dict(database.execute("SELECT task_id, duration FROM task_instance WHERE state = 'success'"))
+    for job, (call, arguments) in jobs.items():
+        command = cost_of([BENCHTRAIL, job, *arguments], codes=(0, 1)).seconds
+        began = time.perf_counter()
+        call()
+        python = time.perf_counter() - began
+        operator = f", operator {tasks[task]:.2f} s" if (task := job.replace("warehouse", "load")) in tasks else ""
+        print(f"{title}, {job}: Python {python:.2f} s, command {command:.2f} s{operator}", flush=True)
+
+
+def on_a_history(folder: Path, logs: int) -> None:
+    write_logs(scratch := folder / "scratch", logs, None)
+    own, output, at = benchtrail.Benchmarks(folder / "python"), folder / "output.file", ["--store", folder / "command"]
+    with postgres("made-up") as port:
+        url = f"postgresql+psycopg://airflow:made-up@127.0.0.1:{port}/airflow"
+        airflow = Workspace(folder / "airflow", scratch, Path("dags"))
+        airflow.environment["AIRFLOW_CONN_BENCHTRAIL_WAREHOUSE"] = url.replace("postgresql+psycopg", "postgres")
+        airflow.prepare()
+        airflow.airflow("dags", "test", "benchtrail_ingest")
+        airflow.airflow("dags", "test", "benchtrail_check", "--conf", '{"fail_on": "never"}')
+        airflow.airflow("dags", "test", "benchtrail_warehouse")
+        run = next(benchtrail.Store(airflow.store).records()).id
+        sides = ["name=*_c1*", "name=*_c2*"]
+        jobs = {
+            "ingest": (lambda: own.ingest(scratch, processes=2), [scratch, *at]),
+            "export": (lambda: own.export(output), ["-o", output, *at]),
+            "check": (own.check, at),
+            "report": (lambda: write_report(own.store, output), ["-o", output, *at]),
+            "summary": (lambda: list(own.summary(period="week")), ["--period", "week", *at]),
+            "warehouse": (lambda: own.load_warehouse(url, prefix="a_"), [url, "--prefix", "b_", *at]),
+            "show": (lambda: own.show(run), [run, *at]),
+            "best": (lambda: own.best(prices="*=3", demand=100), ["--price", "*=3", "--demand", "100", *at]),
+            "compare": (lambda: own.compare(*sides), ["--baseline", sides[0], "--candidate", sides[1], *at]),
+        }
+        compare(f"{logs:,} logs", jobs, airflow)
+
+
+def in_experiments(folder: Path) -> None:
+    """The benchmark only prints a made-up log, so all the time is benchtrail's own."""
+    revisions = [str(number) for number in range(64)]
+    for revision in revisions:
+        write(folder / "logs" / revision, Bench((50 if int(revision) < 40 else 56) + int(revision) % 3 / 10).log())
+    command = ["sh", "-c", f'cat "{folder}/logs/${{BENCHTRAIL_REVISION:-0}}"']
+    listed = write(folder / "revisions.txt", "\n".join(revisions))
+    write(folder / "dags/experiments.py", EXPERIMENTS.format(command=command, revisions=revisions))
+    airflow = Workspace(folder / "airflow", folder, folder / "dags")
+    airflow.prepare()
+    airflow.airflow("dags", "test", "experiments")
+    jobs = {
+        "run": (lambda: benchtrail.run(command, folder / "ran"), ["--out", folder / "ran", "--", *command]),
+        "ab": (lambda: benchtrail.ab("0", "1", command), ["0", "1", "--", *command]),
+        "bisect": (lambda: benchtrail.bisect(command, revisions=revisions), ["--revisions", listed, "--", *command]),
+    }
+    compare("64 revisions", jobs, airflow)
 
 
 if __name__ == "__main__":
     for count in (50, 10_000):
         with TemporaryDirectory() as name:
-            compare(Path(name), count)
+            on_a_history(Path(name), count)
+    with TemporaryDirectory() as name:
+        in_experiments(Path(name))

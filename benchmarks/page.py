@@ -23,9 +23,11 @@ import httpx
 import psutil
 
 from benchmarks.measure import cost_of
+from benchtrail import Store
 from benchtrail.airflow.local.servers import stop
 from benchtrail.airflow.local.workspace import Workspace
 from tests.servers import free_port
+from tests.support import make_record
 
 MODELS = 20
 LATENCIES = [f"{family}_{stat}_ms" for family in ("latency", "ttft", "tpot", "itl") for stat in ("mean", "p50", "p99")]
@@ -40,9 +42,7 @@ frames = [pandas.read_json(file, lines=True) for file in pathlib.Path(sys.argv[1
 def write_store(path: Path, count: int, nights: int) -> None:
     import numpy as np
 
-    from benchtrail import Store
     from benchtrail.model.record import Source
-    from tests.support import make_record
 
     chance, store = np.random.default_rng(0), Store(path)
     levels = chance.uniform(20, 400, (count, len(LATENCIES)))
@@ -145,7 +145,7 @@ def measure(workspace: Workspace, parts: list[str]) -> None:
         "overview": "",
         "overview, filtered and sorted": "?q=tp%3D2&sort=-throughput&page=2",
         "series": f"series?id={run['series']}",
-        "run": f"run?series={run['series']}&id={run['id']}",
+        "run": f"run?id={run['id']}",
         "DAG-run tab": f"added?dag={run['dag']}&run={run['ingest']}",
         "compare (one model, as it opens)": "compare",
         "Pareto (one model, as it opens)": "pareto?limits=ttft_p99_ms%3C%3D200",
@@ -161,6 +161,8 @@ def measure(workspace: Workspace, parts: list[str]) -> None:
             fields = {"series": run["series"], "id": run["id"], "reason": "to time a new index"}
             assert client.post("/benchtrail/exclude", data=fields).is_redirect
             print(f"current again after a decision: {timed(client, '')[0]:.1f} s, {memory}", flush=True)
+            Store(workspace.store).add([make_record(time=datetime.now(UTC))])
+            print(f"current again after a new run: {timed(client, '')[0]:.1f} s, {memory}", flush=True)
     if "warm" in parts:
         peer = cost_of([sys.executable, "-c", PANDAS, workspace.store / "records"])
         print(f"pandas.read_json: {peer.seconds:.1f} s, {peer.peak_mb:,.0f} MB")

@@ -102,3 +102,9 @@ def test_a_missing_command_is_refused_and_is_a_failed_run(scratch, store):
     with pytest.raises(BenchtrailError, match="cannot run 'no-such-benchmark'"):
         benchtrail.run(["no-such-benchmark"], scratch)
     assert red(store, scratch) == ["cannot run 'no-such-benchmark': No such file or directory"]
+
+
+def test_a_sidecar_may_have_a_bom_and_a_number_in_quotes(scratch):
+    write(scratch / "benchtrail-run.json", '\ufeff{"labels": {"site": "007"}, "exit_status": "137"}')
+    (record,) = benchtrail.parse(scratch)
+    assert (record.status, record.dimensions["site"], record.error) == ("failed", "007", "the command exited with 137")

@@ -80,7 +80,11 @@ def ab(markdown: bool, as_json: bool, **options: Any) -> None:
 
 
 @click.command()
-@click.option("--revisions", type=click.File(errors="replace"), help="A file with one revision a line, oldest first.")
+@click.option(
+    "--revisions",
+    type=click.File(encoding="utf-8-sig", errors="replace"),
+    help="A file with one revision a line, oldest first.",
+)
 @click.option("--good", metavar="REV", help="With --git: a revision from before the change.")
 @click.option("--bad", metavar="REV", help="With --git: a revision from after it.")
 @click.option("--incident", metavar="ID", help="Take the range, series and metric from an incident of `check`.")

@@ -89,7 +89,8 @@ class Sidecars:
         path = f"{folder}/{SIDECAR}".lstrip("/")
         try:
             with self._scratch.open(path) as file:
-                sidecar = msgspec.json.decode(text := file.read(_MOST_BYTES), type=Sidecar)
+                text = file.read(_MOST_BYTES)
+            sidecar = msgspec.json.decode(text.decode("utf-8-sig"), type=Sidecar, strict=False)
         except FileNotFoundError:
             return self.above(folder) if folder else None
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
