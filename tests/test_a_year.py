@@ -24,8 +24,8 @@ def episodes(chance):
         match chance.choice(["failure", "failure", "spike", "slowdown", "upgrade", "bad upgrade"]):
             case "failure":
                 yield from ((chance.choice(["crash", "hang", "traceback"]), True) for _ in range(chance.randint(1, 3)))
-            case "spike":
-                yield "slow", False
+            case "spike":  # Where there are two in a month, two slow nights would prove nothing.
+                yield from [("slow", False)] + [("good", False)] * 20
             case "upgrade":
                 yield "upgrade", False
             case kind:  # A collapse shows on its second night, and its end on the third.
@@ -41,10 +41,14 @@ class Nightly:
     chance: random.Random
     setting: int = 1
     runs: list = field(default_factory=list)
+    drawn: set = field(default_factory=set)
 
     def text(self, event, time):
         self.setting += "upgrade" in event
-        seconds = (100 if "slow" in event else 50) * self.chance.gauss(1, 0.003)
+        # Real reports with no date differ in some figure. These follow from one number, so that must not repeat.
+        while (seconds := round((100 if "slow" in event else 50) * self.chance.gauss(1, 0.003), 3)) in self.drawn:
+            pass
+        self.drawn.add(seconds)
         self.runs.append({"crash": "failed", "traceback": "failed", "hang": "incomplete"}.get(event, "complete"))
         if self.name == "overwritten":
             run = Serve(seconds)

@@ -29,7 +29,7 @@ def checkout(tmp_path, scratch):
 def test_run_shows_results_and_a_second_run_adds_nothing(checkout):
     write(checkout / "scratch/torn.json", '{"engine": {')
     first, second = (subprocess.check_output([*LOCAL, "run", "scratch"], cwd=checkout, text=True) for _ in range(2))
-    assert re.search(r"chat +2,560.00", first)
+    assert re.search(r"chat +2,560 ", first)
     assert "unreadable 'torn.json'" in second
     assert ("1 new run" in first, "0 new runs" in second) == (True, True)
     record = json.loads((checkout / re.search(r"JSONL: +(\S+)", second)[1]).read_text())

@@ -118,6 +118,7 @@ def test_from_the_trigger_form_to_an_accepted_regression(server):
         tab.emulate_media(color_scheme="dark")
         expect(page.locator("html")).to_have_attribute("data-theme", "dark")
         card.get_by_role("link", name="nightly/chat").click()
+        expect(page.locator("h1")).to_contain_text("nightly/chat")
         page.get_by_role("link", name="nightly/chat", exact=True).click()
         expect(page.get_by_role("heading", name="Regression since")).to_be_visible()
         page.get_by_label("Reason to accept").fill("The new kernels are exact")

@@ -51,9 +51,28 @@ def test_same_history_as_on_disk_and_unchanged_objects_are_not_fetched(s3, bucke
     assert list((s3.folder / "bucket/store/snapshot").rglob("*.parquet"))
 
 
+def test_a_sidecar_labels_its_folder(s3, bucket, logs):
+    write(logs / "2026-06-02/c1/benchtrail-run.json", '{"labels": {"site": "eu"}}')
+    with s3.running():
+        labelled = [run.source.path for run in parse(bucket / "scratch") if "site" in run.dimensions]
+    assert labelled == ["2026-06-02/c1/a b[1].log"]
+
+
 def test_missing_prefix_is_named(s3, bucket):
     with s3.running(), pytest.raises(BenchtrailError, match="typo: it does not exist"):
         pipeline.ingest(Scratch(bucket / "typo"), Store(bucket / "store"))
+
+
+def test_a_mistyped_bucket_is_not_created(s3, bucket, logs):
+    with s3.running(), pytest.raises((BenchtrailError, OSError), match="bukcet"):
+        pipeline.ingest(Scratch(logs), Store(bucket.with_segments("s3://bukcet/store")))
+    assert not (s3.folder / "bukcet").exists()
+
+
+def test_a_store_may_have_brackets_in_its_name(s3, bucket, logs):
+    store = Store(bucket / "store[1]")
+    with s3.running():
+        assert pipeline.ingest(Scratch(logs), store).added == len(list(store.records())) == 63
 
 
 @pytest.mark.parametrize("after_files", [1, 30, 63])

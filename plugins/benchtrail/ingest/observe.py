@@ -1,6 +1,6 @@
 """Turns listed files into observations: their runs, with ids, names and times."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from datetime import UTC, datetime, time, timedelta
 from typing import Literal
 
@@ -91,12 +91,18 @@ def printable(path: str) -> str:
 
 class Observer:
     def __init__(
-        self, scratch: Scratch, naming: Naming, readers: Readers, ingest_id: str | None, dag_id: str | None
+        self,
+        scratch: Scratch,
+        naming: Naming,
+        readers: Readers,
+        ingest_id: str | None,
+        dag_id: str | None,
+        listed: Container[str] | None = None,
     ) -> None:
         self._scratch, self._naming, self._readers = scratch, naming, readers
         self._ingest_id, self._dag_id = ingest_id, dag_id
         self._root = make_id(printable(scratch.address).encode())[:8]
-        self._sidecars = Sidecars(scratch, naming)
+        self._sidecars = Sidecars(scratch, naming, None if scratch.is_local else listed)
 
     def observe(self, batch: Sequence[Entry]) -> list[FileResult]:
         # One step at a time over the whole batch, which is a sixth faster than one file at a time.

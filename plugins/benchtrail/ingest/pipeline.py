@@ -55,7 +55,7 @@ def ingest(
     for path in gone:
         del state.files[path]
 
-    observer = Observer(scratch, naming, readers, ingest_id, dag_id)
+    observer = Observer(scratch, naming, readers, ingest_id, dag_id, entries)
     batches = map_batches(
         lambda batch: msgspec.msgpack.encode(observer.observe(batch)), _killed_by, changed, scratch.is_local, processes
     )

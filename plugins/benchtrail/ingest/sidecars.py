@@ -1,6 +1,6 @@
 """A sidecar file says how the benchmark in its folder was run, and how it ended. `benchtrail run` writes one."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from datetime import datetime, timedelta
 from functools import lru_cache
 from io import BytesIO
@@ -77,8 +77,9 @@ class Described(NamedTuple):
 class Sidecars:
     """Each is looked for by name, since a scan may list only a part of a folder."""
 
-    def __init__(self, scratch: Scratch, naming: Naming) -> None:
-        self._scratch, self._naming = scratch, naming
+    def __init__(self, scratch: Scratch, naming: Naming, listed: Container[str] | None = None) -> None:
+        """`listed` are the paths of a scan. They spare an object store two requests for each folder."""
+        self._scratch, self._naming, self._listed = scratch, naming, listed
         self._in = lru_cache(maxsize=4096)(self._nearest)
 
     def above(self, path: str) -> Described | None:
@@ -88,6 +89,8 @@ class Sidecars:
     def _nearest(self, folder: str) -> Described | None:
         path = f"{folder}/{SIDECAR}".lstrip("/")
         try:
+            if self._listed is not None and self._scratch.covers(path) and path not in self._listed:
+                raise FileNotFoundError(path)
             with self._scratch.open(path) as file:
                 text = file.read(_MOST_BYTES)
             sidecar = msgspec.json.decode(text.decode("utf-8-sig"), type=Sidecar, strict=False)
