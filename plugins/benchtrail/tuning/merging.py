@@ -148,9 +148,8 @@ def is_tunableop(groups: Iterable[Group]) -> bool:
 
 def _first_of_each(tables: list[dict[str, Kernel]]) -> tuple[dict[str, Kernel], list[str]]:
     """Return the first kernel of every key, and the keys that have another too. No Python runs for each entry."""
-    first: dict[str, Kernel] = {}
-    disputed: set[str] = set()
-    for table in tables:
+    first, disputed = tables[0].copy(), set[str]()
+    for table in tables[1:]:
         disputed.update(compress(table, map(ne, map(first.setdefault, table, table.values()), table.values())))
     return first, list(filter(disputed.__contains__, first)) if disputed else []
 
