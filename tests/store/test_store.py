@@ -244,6 +244,19 @@ def test_one_relabel_of_200_000_runs_is_read_in_the_default_memory(store):
     assert sum(run.dimensions["gpu"] == "H100" for run in store.records()) == 200_000
 
 
+@pytest.mark.full
+def test_a_history_of_wide_runs_that_is_larger_than_the_memory_is_sorted_and_merged(store, monkeypatch):
+    figures = {f"a_figure_under_a_long_label_{number}": 1.0 for number in range(75)}
+    for count in (350_000, 1):  # a large segment, and a small file beside it
+        store.add(make_record(metrics=figures) for _ in range(count))
+        total = sum(1 for _ in store.records())
+    assert total == 350_001
+    monkeypatch.setattr(snapshot, "MAX_LOOSE_FILES", 0)
+    monkeypatch.setattr(snapshot, "MAX_LOOSE_BYTES", 1 << 40)
+    with store.history():
+        assert len(list((store.path / "snapshot").rglob("*.parquet"))) == 2
+
+
 def test_old_segments_outlast_their_readers_and_no_longer(store, snapshotted, monkeypatch):
     with store.history() as reader:
         for _ in range(2):

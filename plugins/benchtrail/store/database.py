@@ -19,8 +19,8 @@ from benchtrail.model.record import CLOCK_SLACK, SCHEMA
 from benchtrail.store.folder import Folder, matches_its_name
 from benchtrail.store.lines import Observation, check_file
 
-# DuckDB holds thousands of rows at once however wide they are, and an AIPerf run has hundreds of figures.
-_MB_FOR_A_KB_OF_LINE = 100
+# However much it may spill, each thread of a DuckDB sort holds 122,880 rows, twice. Real runs have 1 to 15 KB.
+_MB_FOR_A_KB_OF_LINE = 270
 _MB_FOR_A_THREAD = 192
 
 _COLUMNS = """{
@@ -83,7 +83,7 @@ class Database:
         self._connection = duckdb.connect(
             config={
                 "memory_limit": f"{memory_mb}MB",
-                "threads": max(1, min(os.cpu_count() or 1, memory_mb // _MB_FOR_A_THREAD)),
+                "threads": self._threads(_MB_FOR_A_THREAD),
                 "temp_directory": str(self._folder),
                 "preserve_insertion_order": False,
                 "autoinstall_known_extensions": False,
@@ -104,7 +104,11 @@ class Database:
     def make_room(self, line_bytes: int) -> None:
         if line_bytes > self.widest:
             self.widest = line_bytes
-            self.run(f"SET memory_limit = '{max(self._memory_mb, line_bytes * _MB_FOR_A_KB_OF_LINE // 1000)}MB'")
+            each = line_bytes * _MB_FOR_A_KB_OF_LINE // 1000
+            self.run(f"SET memory_limit = '{max(self._memory_mb, each)}MB'; SET threads = {self._threads(each)}")
+
+    def _threads(self, mb_each: int) -> int:
+        return max(1, min(os.cpu_count() or 1, self._memory_mb // max(mb_each, _MB_FOR_A_THREAD)))
 
     @contextmanager
     def cursor(self) -> Iterator[duckdb.DuckDBPyConnection]:

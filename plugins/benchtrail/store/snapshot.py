@@ -21,6 +21,8 @@ MAX_LOOSE_BYTES = 8 << 20
 # How long a reader may go on using a segment after a larger one has taken its place.
 GRACE = timedelta(hours=6)
 
+_PARQUET = "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, ROW_GROUP_SIZE 4096, USE_TMP_FILE false"
+
 
 class Segment(msgspec.Struct):
     name: str
@@ -50,10 +52,11 @@ class Snapshot:
             # Without write access or room, the JSONL gives the same answer more slowly.
             with suppress(OSError):
                 segments, loose = self._extend(database, segments, loose), []
-        with database.reading(self._records, loose) as query:
-            database.run(f"CREATE TABLE loose AS {query}")
-        parts = ["FROM loose", *self._scans(database, segments)]
-        database.run(f"CREATE VIEW observations AS {' UNION ALL '.join(parts)}")
+        if segments:
+            database.run(f"CREATE VIEW observations AS {self._rows(database, segments, loose)}")
+        else:
+            with database.reading(self._records, loose) as query:
+                database.run(f"CREATE TABLE observations AS {query}")
 
     def discard(self) -> None:
         """Make every segment unknown to new readers. Those under way keep theirs."""
@@ -63,9 +66,14 @@ class Snapshot:
         paths = self._records.local_paths(loose, database.folder)
         return len(paths) > MAX_LOOSE_FILES or sum(map(os.path.getsize, paths)) > MAX_LOOSE_BYTES
 
-    def _scans(self, database: Database, segments: Sequence[Segment]) -> list[str]:
+    def _rows(self, database: Database, segments: Sequence[Segment], loose: Sequence[str]) -> str:
+        """Return a query with one source. DuckDB 2.0 does not spill the sort of a union whose first part is small."""
         paths = self._segments.local_paths([segment.name for segment in segments], database.folder)
-        return [f"FROM read_parquet({file_list(paths)}, hive_partitioning=false)"] if paths else []
+        if loose:
+            paths.append(str(database.folder() / new_name(".parquet")))
+            with database.reading(self._records, loose) as query:
+                database.run(f"COPY ({query}) TO {literal(paths[-1])} ({_PARQUET})")
+        return f"FROM read_parquet({file_list(paths)}, hive_partitioning=false)"
 
     def _listed(self) -> dict[str, Segment]:
         """By the name of the manifest."""
@@ -89,11 +97,12 @@ class Snapshot:
         if len(kept) >= 16:
             absorbed, kept = absorbed + kept[8:], kept[:8]
         name = new_name(".parquet")
-        with publishing(self._segments.path / name) as draft, database.reading(self._records, loose) as query:
-            rows = " UNION ALL ".join([query, *self._scans(database, absorbed)])
-            options = "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, ROW_GROUP_SIZE 4096, USE_TMP_FILE false"
+        with publishing(self._segments.path / name) as draft:
+            rows = self._rows(database, absorbed, loose)
             # Sorted, so that a query for one series, or for the failures, reads little else.
-            database.run(f"COPY (FROM ({rows}) ORDER BY status = 'complete', key) TO {literal(str(draft))} ({options})")
+            database.run(
+                f"COPY (FROM ({rows}) ORDER BY status = 'complete', key) TO {literal(str(draft))} ({_PARQUET})"
+            )
             covers = loose + [name for old in absorbed for name in old.covers]
             segment = Segment(name, draft.stat().st_size, _checksum_of(str(draft)), database.widest, covers)
         self._manifests.publish(msgspec.json.encode(segment))
