@@ -19,15 +19,34 @@ from tests.samples.trtllm import Bench
 from tests.servers import postgres
 from tests.support import write
 
-EXPERIMENTS = """
-from airflow.sdk import DAG
-from benchtrail.airflow.operators import AbOperator, BisectOperator, RunBenchmarkOperator
+DAG = """
+from airflow.sdk import DAG, task
+from benchtrail.airflow.operators import *
 
-with DAG("experiments"):
-    RunBenchmarkOperator(task_id="run", command={command}, subfolder="ran")
-    AbOperator(task_id="ab", command={command}, base="0", candidate="1")
+with DAG("timed"):
+    last = task(lambda: None, task_id="start")()  # The first task would pay for Airflow's own imports.
+    for operator in [{}]:
+        last = last >> operator
+"""
+ON_A_HISTORY = """
+    IngestBenchmarksOperator(task_id="ingest"), ExportRecordsOperator(task_id="export", scope="all"),
+    RegressionCheckOperator(task_id="check", fail_on="never"), BenchmarkReportOperator(task_id="report"),
+    SummarizeMetricsOperator(task_id="summary", period="week"), LoadWarehouseOperator(task_id="warehouse", conn_id="db")
+"""
+EXPERIMENTS = """
+    RunBenchmarkOperator(task_id="run", command={command}, subfolder="ran"),
+    AbOperator(task_id="ab", command={command}, base="0", candidate="1"),
     BisectOperator(task_id="bisect", command={command}, revisions={revisions})
 """
+
+
+def run_in_airflow(folder: Path, scratch: Path, operators: str, **environment: str) -> Workspace:
+    write(folder / "dags/timed.py", DAG.format(operators))
+    airflow = Workspace(folder / "airflow", scratch, folder / "dags")
+    airflow.environment |= environment
+    airflow.prepare()
+    airflow.airflow("dags", "test", "timed")
+    return airflow
 
 
 def compare(title: str, jobs: dict[str, tuple[Callable[[], object], list]], airflow: Workspace) -> None:
@@ -38,7 +57,7 @@ def compare(title: str, jobs: dict[str, tuple[Callable[[], object], list]], airf
         began = time.perf_counter()
         call()
         python = time.perf_counter() - began
-        operator = f", operator {tasks[task]:.2f} s" if (task := job.replace("warehouse", "load")) in tasks else ""
+        operator = f", operator {tasks[job]:.2f} s" if job in tasks else ""
         print(f"{title}, {job}: Python {python:.2f} s, command {command:.2f} s{operator}", flush=True)
 
 
@@ -47,14 +66,9 @@ def on_a_history(folder: Path, logs: int) -> None:
     own, output, at = benchtrail.Benchmarks(folder / "python"), folder / "output.file", ["--store", folder / "command"]
     with postgres("made-up") as port:
         url = f"postgresql+psycopg://airflow:made-up@127.0.0.1:{port}/airflow"
-        airflow = Workspace(folder / "airflow", scratch, Path("dags"))
-        airflow.environment["AIRFLOW_CONN_BENCHTRAIL_WAREHOUSE"] = url.replace("postgresql+psycopg", "postgres")
-        airflow.prepare()
-        airflow.airflow("dags", "test", "benchtrail_ingest")
-        airflow.airflow("dags", "test", "benchtrail_check", "--conf", '{"fail_on": "never"}')
-        airflow.airflow("dags", "test", "benchtrail_warehouse")
+        airflow = run_in_airflow(folder, scratch, ON_A_HISTORY, AIRFLOW_CONN_DB=url.replace("ql+psycopg", ""))
         run = next(benchtrail.Store(airflow.store).records()).id
-        sides = ["name=*_c1*", "name=*_c2*"]
+        sides = ["name=*_c1", "name=*_c5"]
         jobs = {
             "ingest": (lambda: own.ingest(scratch, processes=2), [scratch, *at]),
             "export": (lambda: own.export(output), ["-o", output, *at]),
@@ -76,10 +90,7 @@ def in_experiments(folder: Path) -> None:
         write(folder / "logs" / revision, Bench((50 if int(revision) < 40 else 56) + int(revision) % 3 / 10).log())
     command = ["sh", "-c", f'cat "{folder}/logs/${{BENCHTRAIL_REVISION:-0}}"']
     listed = write(folder / "revisions.txt", "\n".join(revisions))
-    write(folder / "dags/experiments.py", EXPERIMENTS.format(command=command, revisions=revisions))
-    airflow = Workspace(folder / "airflow", folder, folder / "dags")
-    airflow.prepare()
-    airflow.airflow("dags", "test", "experiments")
+    airflow = run_in_airflow(folder, folder, EXPERIMENTS.format(command=command, revisions=revisions))
     jobs = {
         "run": (lambda: benchtrail.run(command, folder / "ran"), ["--out", folder / "ran", "--", *command]),
         "ab": (lambda: benchtrail.ab("0", "1", command), ["0", "1", "--", *command]),
