@@ -86,6 +86,13 @@ def test_parquet_keeps_the_order(tmp_path):
     assert list(parquet_frame((make_record(id=id_) for id_ in ids), tmp_path / "a.parquet")["id"]) == ids
 
 
+def test_parquet_holds_many_wide_runs(tmp_path):
+    records = (make_record(id=str(number), context={"flags": f"{number:5}" * 1000}) for number in range(20_000))
+    export(records, "parquet", tmp_path / "a.parquet")
+    flags = duckdb.execute("SELECT count(DISTINCT other_context) FROM read_parquet(?)", [str(tmp_path / "a.parquet")])
+    assert flags.fetchone() == (20_000,)
+
+
 def test_pandas_has_a_column_for_every_key(store):
     store.add([CRASH, RUN])
     frame = store.to_pandas()

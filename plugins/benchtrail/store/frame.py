@@ -75,7 +75,8 @@ def typed_table(records: Iterable[Record]) -> Iterator[tuple[Database, str]]:
     with Database(memory_mb=128) as database:
         with (spool := database.folder() / "rows.jsonl").open("wb") as file:
             rows = (_Row(texts_of(record), record.metrics, notes_of(record)) for record in records)
-            jsonlines.Writer(file, dumps=msgspec.json.Encoder().encode).write_all(rows)
+            write = jsonlines.Writer(file, dumps=msgspec.json.Encoder().encode).write
+            database.make_room(max(map(write, rows), default=0))
         figures = ", ".join(f"{name} DOUBLE" for name in FIGURES)
         shape = f"{{texts: 'VARCHAR[]', figures: 'STRUCT({figures})', notes: 'VARCHAR[]'}}"
         source = f"read_json({file_list([str(spool)])}, columns={shape}, format='newline_delimited')"
