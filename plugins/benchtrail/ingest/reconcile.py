@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from math import inf
@@ -12,18 +12,18 @@ import msgspec
 from benchtrail.ingest.identity import Identities
 from benchtrail.ingest.observe import Found
 from benchtrail.ingest.relabels import Relabels, keep_stored_labels
+from benchtrail.ingest.splinters import splinter_hints
 from benchtrail.ingest.sweeps import SWEEP_KEYS, KnownPoints
 from benchtrail.ingest.tally import Tally
 from benchtrail.model.labels import place
 from benchtrail.model.naming import Naming
-from benchtrail.model.series import moment, series_key, varying
-from benchtrail.model.text import DAY, first_few, natural
+from benchtrail.model.series import moment, series_key
+from benchtrail.model.text import natural
 from benchtrail.store import Store
 from benchtrail.store.lines import Observation, to_line
 from benchtrail.store.lookup import Lookup, SeriesSeen
 
 _COPIED_WITHIN_SECONDS = 60
-_SPLINTERED_DAYS = 4
 
 _decode_series = msgspec.json.Decoder(tuple[str, dict[str, str]]).decode
 
@@ -97,7 +97,7 @@ class Reconciler:
             for status, count in self.lookup.new_twins(self._batches).items():
                 self.tally.count_runs(status, -count)
                 self.tally.known += count
-        self.tally.hints += self._splintered()
+        self.tally.hints += splinter_hints(self._all_series(), self._series.values())
 
     def _all_series(self) -> list[SeriesSeen]:
         """Those of the store and of this ingest, with their labels placed as the history will place them."""
@@ -108,22 +108,6 @@ class Reconciler:
             total.complete += seen.complete
             total.newest = max(total.newest, seen.newest)
         return list(merged.values())
-
-    def _splintered(self) -> Iterator[str]:
-        """A figure or an id among the dimensions makes each night a series of its own."""
-        touched = {(seen.benchmark, seen.dimensions.get("name")) for seen in self._series.values()}
-        families = defaultdict(list)
-        for seen in self._all_series():
-            families[seen.benchmark, seen.dimensions.get("name")].append(seen)
-        for (benchmark, name), family in families.items():
-            single = [seen for seen in family if seen.complete == 1]
-            is_most = 2 * len(single) > sum(seen.complete for seen in family)
-            if (benchmark, name) in touched and is_most and len({s.newest // DAY for s in single}) >= _SPLINTERED_DAYS:
-                keys = first_few(sorted(varying([seen.dimensions for seen in single])))
-                yield (
-                    f"Most runs of {name or benchmark} each start a new series, as they differ in {keys}."
-                    " If that is no setting, give it as --context, and mend stored runs with `relabel --remove`."
-                )
 
     def _name_sweep_points(self, points: Sequence[Found]) -> None:
         for run in points:
