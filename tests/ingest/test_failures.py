@@ -1,5 +1,6 @@
 """A failure is an event: none is lost, and none comes back. All logs are made up."""
 
+import json
 import os
 import shutil
 from datetime import datetime
@@ -166,3 +167,34 @@ def test_a_job_with_no_possible_time_ran_before_the_next_job(scratch, store, sca
         put(scratch / f"job-{job}.log", Bench(seconds=job).layout_b(), night)
     scan()
     assert [run.dated_by for run in store.records()] == ["mtime", "ingest", "mtime"]
+
+
+@pytest.mark.parametrize(("text", "cause"), [("", "is empty"), ('{"backend": "vllm", "date": "20', "cannot be read")])
+@pytest.mark.parametrize("path", ["2023-11-1{}/chat.json", "chat_2023-11-1{}.json", "chat.json"])
+def test_a_blank_file_in_the_place_of_a_result_is_a_failure(scratch, store, rescan, path, text, cause):
+    for night, content in enumerate((json.dumps(Serve(date="20231114-221320").result()), text, text)):
+        put(scratch / path.format(4 + night), content, night)
+        rescan()
+    assert statuses(store) == ["complete", "failed", "failed"]
+    (incident,) = Benchmarks(store).check().incidents
+    assert cause in incident.members[0].event.text
+
+
+def test_a_blank_file_waits_while_its_benchmark_may_be_running(scratch, store, scan, monkeypatch):
+    put(scratch / "2023-11-14/chat.log", Serve().log())
+    write(scratch / "2023-11-15/chat.log", "")
+    assert scan().added == 1
+    monkeypatch.setattr("benchtrail.ingest.observe.hung_after", lambda _: 0)
+    assert scan().added == 1
+    write(scratch / "2023-11-15/chat.log", Serve(41).arguments() + Serve(41).log())
+    scan()
+    assert Benchmarks(store).check().incidents == []
+
+
+def test_other_blank_files_are_no_failures(scratch, store, rescan):
+    put(scratch / "chat/2023-11-14/stdout.log", Serve().log())
+    put(scratch / "slurm-1001.out", Serve(41).log())
+    for path in ("chat/2023-11-14/stderr.log", "chat/2023-11-14/stdout.done", "slurm-1002.out", "other/stdout.log"):
+        put(scratch / path, "", 1)
+    rescan()
+    assert statuses(store) == ["complete", "complete"]

@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Sequence
 from datetime import UTC, datetime, time, timedelta
+from io import BytesIO
 from typing import Literal
 
 import msgspec
@@ -13,7 +14,8 @@ from benchtrail.ingest.sidecars import Sidecar, Sidecars
 from benchtrail.ingest.sweeps import SWEEP_KEYS, mark_sweep_points
 from benchtrail.model.naming import SIDECAR, Naming, PathFacts
 from benchtrail.model.record import CLOCK_SLACK, SCHEMA, DatedBy, Source, make_id
-from benchtrail.readers.content import Reading, read_content
+from benchtrail.model.timelines import hung_after
+from benchtrail.readers.content import Reading, digest_of_start, read_content
 from benchtrail.readers.core.run import Run
 from benchtrail.readers.registry import Readers
 from benchtrail.scratch import Entry, Scratch
@@ -82,11 +84,25 @@ class FileResult(Struct, array_like=True, gc=False):
     state: FileState
     runs: list[Found] = []
     crash: Found | None = None  # that names no benchmark
+    blank: Found | None = None  # an empty or unreadable file, as the failure that it would be in the place of a result
 
 
 def printable(path: str) -> str:
     """File names need not be UTF-8, but JSON must."""
     return path if path.isascii() else path.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def _note_blank(entry: Entry, reading: Reading, now: datetime) -> bool:
+    """Give an empty or unreadable file the crash that it may stand for, once no benchmark can still be writing it."""
+    if entry.skipped or not reading.lasting or reading.crash or (entry.size and not reading.problem):
+        return False
+    if now.timestamp() - entry.mtime < hung_after(0):
+        reading.lasting = False
+        return False
+    error = f"its file cannot be read: {reading.problem}" if reading.problem else "its file is empty"
+    reading.crash = Run("", status="failed", error=error, full=False, text=b"blank", first_line=1)
+    reading.bytes_read, reading.digest = 0, digest_of_start(BytesIO(), 0)
+    return True
 
 
 class Observer:
@@ -137,6 +153,7 @@ class Observer:
             return Reading(problem=error.strerror or str(error), lasting=False)
 
     def _result(self, entry: Entry, reading: Reading, now: datetime) -> FileResult:
+        is_blank = not reading.runs and _note_blank(entry, reading, now)
         described = self._sidecars.above(entry.path) if reading.runs or reading.crash else None
         sidecar, naming = (described.sidecar, described.naming) if described else (_NO_SIDECAR, self._naming)
         if sidecar.exit_status is not None:
@@ -164,6 +181,8 @@ class Observer:
                 text = make_id(run.text)[:12]
                 observation.extent = Extent(start, reading.bytes_read, reading.digest, entry.mtime, self._root, text)
             found.append(Found.of(observation, observation.extent.first_line if observation.extent else run.first_line))
+        if is_blank:
+            return FileResult(state, blank=found[0])
         return FileResult(state, crash=found[0]) if is_crash else FileResult(state, found)
 
     def _observation(

@@ -1,19 +1,20 @@
 """The ingest: list scratch, read what has changed, store what is new."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from getpass import getuser
 
 import msgspec
 
 from benchtrail.ingest.identity import Identities
+from benchtrail.ingest.missing import in_place_of_results
 from benchtrail.ingest.observe import FileResult, FileState, Found, Observer, printable
 from benchtrail.ingest.reconcile import Reconciler
 from benchtrail.ingest.relabels import Relabels
 from benchtrail.ingest.state import ScanState
 from benchtrail.ingest.tally import Tally
 from benchtrail.ingest.workers import map_batches
-from benchtrail.model.naming import Naming, without_extensions
+from benchtrail.model.naming import Naming
 from benchtrail.model.text import counted
 from benchtrail.readers.registry import Readers, default_readers
 from benchtrail.scratch import Entry, Scratch
@@ -61,6 +62,7 @@ def ingest(
     )
     waiting: list[Found] = []
     crashes: list[Found] = []
+    blanks: list[Found] = []
     done, relabels = 0, Relabels(store)
     with Lookup(store) as lookup:
         identities = Identities(scratch, entries, gone, reread)
@@ -70,6 +72,7 @@ def ingest(
                 state.files[printable(changed[done].path)] = result.state
                 waiting += result.runs
                 crashes += [result.crash] if result.crash else []
+                blanks += [result.blank] if result.blank else []
                 done += 1
             if len(waiting) >= RUNS_PER_FILE:
                 reconciler.publish(waiting)
@@ -77,12 +80,13 @@ def ingest(
             if progress:
                 progress(done, len(changed))
         reconciler.publish(waiting)
-        reconciler.publish(adopted := reconciler.adopt(_without_results_beside(crashes, state)))
+        reconciler.publish(adopted := reconciler.adopt(in_place_of_results(crashes, blanks, state.files, lookup)))
         reconciler.finish()
     for made in relabels.decide(relabel_as) if relabel_as else ():
         tally.hints.append(f"Relabelled {counted(len(made.runs), 'run')}: `benchtrail undo {made.id}` takes that back.")
     for crash in adopted:
-        state.files[crash.path] = FileState(entries[crash.path].signature, "read")
+        if state.files[crash.path].outcome == "skipped":
+            state.files[crash.path] = FileState(entries[crash.path].signature, "read")
     for entry in changed:
         known = state.files[path := printable(entry.path)]
         tally.count_file(path, known.outcome, known.reason)
@@ -112,11 +116,3 @@ def _sort_out(entries: dict[str, Entry], state: ScanState, reread: bool, tally: 
 def _killed_by(entry: Entry) -> bytes:
     reason = "the process that read it was killed, as when memory runs out"
     return msgspec.msgpack.encode([FileResult(FileState(entry.signature, "unreadable", reason, cacheable=False))])
-
-
-def _without_results_beside(crashes: Sequence[Found], state: ScanState) -> list[Found]:
-    """A traceback in chat.err is in place of nothing if chat.out has the run."""
-    if not crashes:
-        return []
-    read = {without_extensions(path) for path, known in state.files.items() if known.outcome == "read"}
-    return [crash for crash in crashes if without_extensions(crash.path) not in read]

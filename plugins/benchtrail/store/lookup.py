@@ -73,6 +73,11 @@ class Lookup:
     def forms(self) -> set[str]:
         return {form for (form,) in self._ask("SELECT DISTINCT form FROM observations")}
 
+    def file_names(self) -> set[str]:
+        """Of the files that complete runs were read from, less their folders."""
+        query = "SELECT DISTINCT parse_filename(path) FROM observations WHERE status = 'complete'"
+        return {name for (name,) in self._ask(query)}
+
     @cached_property
     def series(self) -> list[SeriesSeen]:
         rows = self._ask("""SELECT any_value(benchmark), any_value(dimensions),
