@@ -21,11 +21,11 @@ if __name__ == "__main__":
         "duration": seconds,
         "completed": 1000,
         "failed": 0,
-        "total_input_tokens": 128_000,
+        "total_input_tokens": 512_000,
         "total_output_tokens": 128_000,
         "request_throughput": 1000 / seconds,
         "output_throughput": 128_000 / seconds,
-        "median_ttft_ms": seconds * concurrency / 20,
+        "median_ttft_ms": seconds * concurrency / 10,
         "median_tpot_ms": seconds * concurrency / 135,
         "median_e2el_ms": seconds * concurrency,
     }

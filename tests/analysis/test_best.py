@@ -43,6 +43,19 @@ def test_one_lucky_repeat_wins_nothing():
     assert names([ranking.best]) == ["steady"]
 
 
+@pytest.mark.parametrize(("bad_runs", "winner"), [(1, "fast"), (2, "steady"), (4, "steady")])
+@pytest.mark.parametrize("now", [(900, 80), (2000, 800)])
+def test_a_level_that_is_gone_wins_nothing(bad_runs, winner, now):
+    levels = 10 * [(2000, 80)] + bad_runs * [now]
+    fast = [run("fast", rate + at % 3, ttft + at % 2) for at, (rate, ttft) in enumerate(levels)]
+    assert names([best([*fast, run("steady", 1000, 100)], LIMITS)[0].best]) == [winner]
+
+
+def test_a_small_step_counts_once_it_has_held():
+    (ranking,) = best([run("a", rate + at % 2) for at, rate in enumerate(6 * [2000] + 4 * [1900])])
+    assert (ranking.best.throughput, ranking.best.runs) == (1900.5, 4)
+
+
 def test_a_configuration_is_judged_on_its_newest_version_and_runs():
     old = [run("a", 2000, context={"version": "1"}) for _ in range(5)]
     (ranking,) = best([*old, run("a", 900, context={"version": "2"})])

@@ -237,3 +237,54 @@ def test_the_option_that_is_named_pairs_them_and_none_is_named_for_another_load(
     sides = [make_record(dimensions=mine)], [make_record(dimensions=mine | {"name": "new"} | theirs)]
     assert [lone.option for lone in compare(*sides).unpaired] == [option, option]
     assert bool(compare(*sides, **keywords).pairs) == bool(option)
+
+
+def verdict_of(baseline, candidate, threshold="5%", allow_missing=False, **options):
+    thresholds = Thresholds.parse(threshold)
+    return judged(compare(baseline, candidate, also=list(thresholds.by_metric), **options), thresholds, allow_missing)
+
+
+def only(name, **metrics):
+    return make_record(dimensions={"name": name, "model": MODEL, "input_length": str(len(name))}, metrics=metrics)
+
+
+@pytest.mark.parametrize("metric", ["input_tokens_per_s", "prefill_tokens_per_s", "output_tokens_per_s_per_gpu"])
+def test_a_series_with_only_a_rarer_rate_is_judged_by_it(metric):
+    baseline = [run("chat", 100), only("prompts", **{metric: 2000})]
+    assert verdict_of(baseline, [run("chat", 100), only("prompts", **{metric: 1000})]).verdict == "fail"
+    assert verdict_of(baseline, [run("chat", 100)]).verdict == "fail"
+
+
+def test_a_series_with_no_default_metric_is_named():
+    result = verdict_of(*([run("chat", 100), only("build", build_time_s=9)] for _ in range(2)))
+    assert (result.verdict, {(lone.cause, lone.option) for lone in result.unpaired}) == (
+        "pass",
+        {("no default metric", "--metric NAME")},
+    )
+
+
+@pytest.mark.parametrize(("rates", "median", "verdict"), [((9, 0, 0), 0, "fail"), ((9, 9, 0), 9, "pass")])
+def test_zero_is_a_figure(rates, median, verdict):
+    sides = [[run("a", 100, metrics={"good_requests_per_s": rate}) for rate in own] for own in ((9, 9, 9), rates)]
+    result = verdict_of(*sides, "good_requests_per_s=5%")
+    assert (result.verdict, result.pairs[0].ratios[-1].candidate) == (verdict, median)
+    assert result.geometric_means[-1].ratio == median / 9
+
+
+def test_a_named_metric_that_one_workload_no_longer_measures_fails():
+    good = {"good_requests_per_s": 9}
+    baseline = [run("a", 100, metrics=good), run("b", 100, lengths=(9, 9), metrics=good)]
+    candidate = [run("a", 100, metrics=good), run("b", 100, lengths=(9, 9))]
+    (reason,) = verdict_of(baseline, candidate, "good_requests_per_s=5%").reasons
+    assert reason.startswith("The candidate did not measure good_requests_per_s: vllm-serve b")
+    assert verdict_of(baseline, candidate, "good_requests_per_s=5%", allow_missing=True).verdict == "pass"
+
+
+@pytest.mark.parametrize(("lost", "verdict"), [(3, "pass"), (95, "fail")])
+@pytest.mark.parametrize("name", ["a", "never completes"])
+def test_a_baseline_that_loses_a_few_requests_excuses_only_a_few(name, lost, verdict):
+    def side(lost):
+        counts = {"requests": 100 - lost, "failed_requests": lost}
+        return [run("a", 100), run(name, 100, status="partial", metrics=counts)]
+
+    assert verdict_of(side(2), side(lost)).verdict == verdict

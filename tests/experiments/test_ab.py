@@ -50,3 +50,15 @@ def test_a_comparison_that_could_not_fail_is_refused(made_up, plan, options, mes
 def test_a_finished_experiment_is_never_reused(made_up, store):
     assert benchtrail.ab("main", "HEAD", made_up({"*": 10}), store=store).verdict == "pass"
     assert benchtrail.ab("main", "HEAD", made_up({"main": 10, "HEAD": 13}), store=store).verdict == "fail"
+
+
+def test_a_threshold_for_one_metric_leaves_the_others_judged(made_up):
+    result = benchtrail.ab("old", "new", made_up({"old": 10, "new": 12}), threshold="requests_per_s=50%")
+    assert result.verdict == "fail" and result.reasons[0].startswith("output_tokens_per_s is 1")
+
+
+def test_commits_without_a_repository_are_not_taken_to_be_checked_out(made_up, git, monkeypatch):
+    commits, said = [git.commit("One"), git.commit("Two")], []
+    monkeypatch.chdir(git.path)
+    benchtrail.ab(*commits, made_up({"*": 10}), progress=said.append)
+    assert said[0].startswith("Nothing is checked out without --git")

@@ -129,3 +129,20 @@ def test_an_incident_gives_the_range_and_series_gets_the_outcome_and_keeps_its_v
 
     with pytest.raises(BenchtrailError, match="must measure the incident's series"):
         benchtrail.bisect(made_up({"*": {"8": 10}}), incident=id_, store=store)
+
+
+def test_an_incident_is_not_searched_under_another_load_or_backwards(made_up, store):
+    now = datetime.now(UTC)
+    store.add(
+        make_record(
+            time=now - timedelta(days=12 - night),
+            context={"version": "2" if night > 7 else "1"},
+            metrics={"output_tokens_per_s": (80 if night > 7 else 100) + night % 2 / 10, "input_tokens_mean": 512},
+        )
+        for night in range(12)
+    )
+    options = {"incident": benchtrail.Benchmarks(store).check().incidents[0].id, "store": store}
+    with pytest.raises(BenchtrailError, match="the incident's load: input_length was 512 there, and is 50"):
+        benchtrail.bisect(made_up({"*": 10}), **options)
+    with pytest.raises(BenchtrailError, match="2 comes before 1 in the list"):
+        benchtrail.bisect(made_up({"*": 10}), revisions=["2", "1"], **options)

@@ -107,3 +107,61 @@ def test_series_that_ran_side_by_side_or_under_another_load_do_not_carry_each_ot
     nights([200] * 12, **tp(2, concurrency="8"))
     nights([50] * 8, first=12, **tp(2, concurrency="1"))
     assert sorted(one.verdict for one in Benchmarks(store).check().series) == ["stable", "stable", "stale"]
+
+
+@pytest.mark.parametrize(("clean_nights", "verdict"), [(2, "failing"), (3, "retired")])
+@pytest.mark.parametrize("status", ["failed", "partial"])
+def test_settings_that_never_worked_are_retired_once_their_name_runs_on(store, nights, status, clean_nights, verdict):
+    nights([None], status=status, **tp(1))
+    nights(STEADY[:clean_nights], first=1, **tp(2))
+    assert verdicts(store)["1"] == verdict
+
+
+@pytest.mark.parametrize(("name", "verdict"), [("a/stderr", "retired"), ("b/stderr", "failing"), ("a/new", "failing")])
+def test_a_file_of_errors_stands_for_the_benchmarks_of_its_folder(store, nights, name, verdict):
+    nights([None], dimensions={"name": name})
+    nights(STEADY, first=1, dimensions={"name": "a/bench"})
+    assert verdicts(store, key="name")[name] == verdict
+
+
+def test_a_point_of_a_sweep_that_fails_every_night_is_not_retired(store, nights):
+    nights([None] * 12, **tp(1))
+    nights(STEADY, first=0.01, **tp(2))
+    assert verdicts(store)["1"] == "failing"
+
+
+def test_a_pass_on_one_host_is_no_recovery_on_the_other(store, nights):
+    nights([*STEADY, None], context={"host": "b"})
+    nights([*STEADY, 100], first=0.02, context={"host": "a"})
+    (incident,) = Benchmarks(store).check().incidents
+    assert incident.members[0].event.text.startswith("the newest run with host=b failed: CUDA out of memory")
+    nights([100], first=13, context={"host": "b"})
+    assert verdicts(store) == {None: "stable"}
+
+
+def test_where_the_scheduler_picks_a_host_any_pass_is_a_recovery(store, nights):
+    for night, level in enumerate([*STEADY, None, 100]):
+        nights([level], first=night, context={"host": "ab"[night % 2]})
+    assert verdicts(store) == {None: "stable"}
+
+
+@pytest.mark.parametrize(
+    ("rate", "tail", "note"),
+    [(100, 190, None), (40, 190, "output_tokens_per_s went from 100 to 40"), (100, 201, "<=200 does not hold")],
+)
+def test_accepted_lost_requests_do_not_hide_a_slowdown(store, nights, rate, tail, note):
+    def partial(rate, tail):
+        metrics = {"output_tokens_per_s": rate, "ttft_p99_ms": tail, "requests": 197, "failed_requests": 3}
+        return {"status": "partial", "metrics": metrics}
+
+    benchmarks, limits = Benchmarks(store), "ttft_p99_ms<=200"
+    nights(STEADY, metrics={"output_tokens_per_s": 100, "ttft_p99_ms": 190})
+    nights([1, 1], first=12, **partial(100, 190))
+    benchmarks.accept(where="name=nightly", reason="a known timeout", limits=limits)
+    nights([1, 1], first=14, **partial(rate, tail))
+    texts = [one.members[0].event.text for one in benchmarks.check(limits=limits).incidents]
+    assert [note in text for text in texts] == ([True] if note else [])
+    if note:
+        benchmarks.accept(where="name=nightly", reason="that too", limits=limits)
+        nights([1], first=16, **partial(rate, tail))
+        assert benchmarks.check(limits=limits).incidents == []

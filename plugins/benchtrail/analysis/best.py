@@ -13,6 +13,7 @@ from benchtrail.analysis import sustained
 from benchtrail.analysis.costs import Costing, Fleet, dollars_per_million
 from benchtrail.analysis.groups import GroupedRuns, RunGroup, require_stated
 from benchtrail.analysis.limits import Limit
+from benchtrail.model.metrics import worse_sign
 from benchtrail.model.record import Record
 from benchtrail.model.text import first_few
 from benchtrail.model.timelines import Timeline, trace
@@ -28,8 +29,9 @@ from benchtrail.model.workloads import (
     workload_order,
 )
 
-# A configuration is judged as it is now: by those of its newest runs that ran on its newest version.
+# A configuration is judged as it is now: by those of its newest runs that ran on its newest version and level.
 NEWEST_RUNS = 10
+_RUNS_TO_SEE_A_STEP = 6
 # The points of a sweep each draw their own prompts, and real ones come out over 5% apart.
 LENGTH_TOLERANCE = 0.1
 
@@ -154,7 +156,8 @@ def pareto_front(points: Sequence[tuple[float, float]]) -> list[int]:
 
 def _judge(group: RunGroup, names: Sequence[str], limits: Sequence[Limit], timeline: Timeline) -> Configuration:
     version, gpus = group.versions[-1], gpu_count(group.settings)
-    metrics = {name: median(values) for name in names if (values := group.values(name, version))}
+    runs = _runs_at_this_level(group, [_SYSTEM, *(limit.metric for limit in limits)])
+    metrics = {name: median(values[-runs:]) for name in names if (values := group.values(name, version))}
     if (per_gpu := rate_per_gpu(metrics, gpus)) is not None:
         metrics[_PER_GPU] = per_gpu
     if per_gpu and not gpus and _SYSTEM in metrics:
@@ -163,7 +166,6 @@ def _judge(group: RunGroup, names: Sequence[str], limits: Sequence[Limit], timel
         metrics.setdefault(_POOLED_DECODE, 1000 / metrics["tpot_mean_ms"])
     if metrics.get("latency_mean_ms") and "output_tokens_mean" in metrics:
         metrics.setdefault(_POOLED_PER_USER, 1000 * metrics["output_tokens_mean"] / metrics["latency_mean_ms"])
-    runs = group.versions.count(version)
     rejected = [
         f"{limit.metric} is {metrics[limit.metric]:.6g}" if limit.metric in metrics else f"{limit.metric} not measured"
         for limit in limits
@@ -182,6 +184,15 @@ def _judge(group: RunGroup, names: Sequence[str], limits: Sequence[Limit], timel
         requests_per_s=sustained.achieved_rate(metrics),
         sustained=not short,
     )
+
+
+def _runs_at_this_level(group: RunGroup, metrics: Iterable[str]) -> int:
+    """After a step in any of the metrics, earlier runs promise what is gone."""
+    if (runs := group.versions.count(version := group.versions[-1])) < _RUNS_TO_SEE_A_STEP:
+        return runs
+    from benchtrail.analysis.changes import runs_since_step  # numpy is most of the start-up.
+
+    return min(runs_since_step(group.values(metric, version), worse_sign(metric)) or runs for metric in metrics)
 
 
 def _add_costs(one: Configuration, costing: Costing) -> None:

@@ -12,6 +12,9 @@ from benchtrail.analysis.partition import MIN_RUNS, loss, partition
 from benchtrail.model.columns import Floats
 
 MIN_SIZE = 0.01
+# A fall of the newest runs is this large, and this many times the noise of the runs before.
+FALL, FALL_NOISES = 0.1, 6
+_NOISE_RUNS = 30
 
 # Evidence is a log-likelihood ratio. A change could start at any point of the past, but there are few
 # places for a recent one, so chance offers fewer of those and they need less.
@@ -72,6 +75,26 @@ def find_changes(
         )
         for start, cut, end, span in zip(edges, edges[1:], edges[2:], spans, strict=False)
     ]
+
+
+def fall_since(values: Floats, known: int, sign: int) -> int | None:
+    """Return the run since which all are far worse than the last of the first `known`, if the newest is.
+
+    `sign` is 1 if more is worse, and -1 if less is. A run that no longer measures it is worse.
+    """
+    if not 0 < known < len(values) or np.isnan(level := values[known - 1]):
+        return None
+    before = values[:known][np.isfinite(values[:known])][-_NOISE_RUNS:]
+    noise = jitter(relative(before)) if len(before) > MIN_RUNS else 0
+    worse = ~(sign * (values[known:] - level) <= min(max(FALL, FALL_NOISES * noise), 0.5) * abs(level))
+    return len(values) - int(np.append(worse[::-1], False).argmin()) if worse[-1] else None
+
+
+def runs_since_step(values: Sequence[float], sign: int) -> int | None:
+    """Count the runs of the newest level, if there is an earlier one. Two bad runs are a level, and one a spike."""
+    if fall_since(np.array(values), len(values) - 2, sign) == len(values) - 2:
+        return 2
+    return next((len(values) - change.index for change in reversed(find_changes(values))), None)
 
 
 @lru_cache(maxsize=8)

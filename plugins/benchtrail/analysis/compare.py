@@ -1,9 +1,9 @@
 """Compares two selections of runs, workload by workload."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from math import exp, inf
-from statistics import median
+from statistics import fmean, median
 from typing import Literal
 
 from msgspec import Struct
@@ -16,7 +16,7 @@ from benchtrail.model.metrics import HEADLINES, TAILS, describe, known_metric
 from benchtrail.model.record import Record
 from benchtrail.model.series import SeriesKey, moment, series_key, series_title
 from benchtrail.model.text import first_few
-from benchtrail.model.timelines import Timeline, trace
+from benchtrail.model.timelines import Timeline, share_lost, trace
 from benchtrail.model.workloads import LENGTHS, LOADS, Workload, plain, workload_keys, workload_order
 
 LENGTH_TOLERANCE = 0.05
@@ -66,6 +66,7 @@ class Side(Struct):
     runs: int  # complete ones
     failed: int = 0  # runs of its series that did not complete
     gpu: str | None = None
+    lost: float = 0  # the mean share of their requests that the failed runs lost
 
 
 class Pair(Struct):
@@ -74,6 +75,7 @@ class Pair(Struct):
     differences: dict[str, tuple[str | None, str | None]]  # settings, as (baseline, candidate)
     ratios: list[PairRatio]
     moved: dict[str, tuple[float, float]] = {}  # measured lengths and loads that are not within the tolerance
+    lacking: list[str] = []  # metrics that were asked for by name, and that only the baseline measured
 
 
 class Unpaired(Struct):
@@ -118,6 +120,7 @@ def compare(
     :param aliases: Model names that stand for another, from `model_aliases`.
     """
     families: list[tuple[str, ...]] = [(known_metric(name),) for name in dict.fromkeys(metrics)]
+    asked = list(dict.fromkeys([*metrics, *also]))
     families = families or [*HEADLINES.values(), *TAILS]
     families += [(name,) for name in also if (name,) not in families]
     names = list(dict.fromkeys(name for family in families for name in family))
@@ -131,20 +134,24 @@ def compare(
 
     def side(name: SideName, group: RunGroup) -> Side:
         workload = plain(pairing.workloads[group])
-        counts = len(group), failed[name][group.key]
-        return Side(group.title, group.benchmark, group.dimensions, workload, *counts, group.settings.get("gpu"))
+        shares, gpu = failed[name].get(group.key, []), group.settings.get("gpu")
+        return Side(
+            group.title, group.benchmark, group.dimensions, workload, len(group), len(shares), gpu, fmean(shares or [0])
+        )
 
     pairs, unpaired, estimates = [], [], defaultdict(list)
     for old in before.groups:
         if (new := pairing.partners.get(old)) is None:
             cause, reason = pairing.explain(old)
             option = pairing.option_for(old, ("baseline", "candidate"))
-            if cause == "no partner" and failed["candidate"][old.key]:
+            if cause == "no partner" and old.key in failed["candidate"]:
                 cause, reason, option = "failed", f"the candidate's runs of it {_FAILED}", None
             unpaired.append(Unpaired("baseline", side("baseline", old), cause, reason, option))
         elif found := _ratios(old, new, families):
             sides = side("baseline", old), side("candidate", new)
-            pairs.append(Pair(*sides, differences(old, new), [ratio for ratio, _ in found], pairing.moved(old, new)))
+            lacking = [name for name in asked if old.values(name) and not new.values(name)]
+            ratios = [ratio for ratio, _ in found]
+            pairs.append(Pair(*sides, differences(old, new), ratios, pairing.moved(old, new), lacking))
             for ratio, estimate in found:
                 estimates[ratio.metric].append(estimate)
         else:
@@ -156,10 +163,15 @@ def compare(
             unpaired.append(Unpaired("candidate", side("candidate", new), *pairing.explain(new), option))
     named = {series_key(lone.series.benchmark, lone.series.dimensions) for lone in unpaired if lone.cause == "failed"}
     for name, grouped in zip(failed, (before, after), strict=True):
-        for key, count in failed[name].items():
+        for key, shares in failed[name].items():
             if key not in grouped.timelines and (name == "baseline" or key not in named):
-                series = Side(series_title(key[0], dict(key[1])), key[0], dict(sorted(key[1])), {}, 0, count)
-                unpaired.append(Unpaired(name, series, "no complete run", f"its runs {_FAILED}"))
+                unpaired.append(
+                    Unpaired(name, _without_figures(key, 0, shares), "no complete run", f"its runs {_FAILED}")
+                )
+        measured = {group.key for group in grouped.groups}
+        for key in () if metrics else (key for key in grouped.timelines if key not in measured):
+            series = _without_figures(key, len(grouped.timelines[key].times), failed[name].get(key, []))
+            unpaired.append(Unpaired(name, series, "no default metric", "it has no rate or latency", "--metric NAME"))
     pairs.sort(key=lambda pair: (workload_order(pair.baseline.workload, keys), pair.baseline.title))
     means = [_mean(name, estimates[name]) for name in names if name in estimates]
     facts = zip(_facts(before).items(), _facts(after).values(), strict=True)
@@ -175,18 +187,24 @@ def _usable(name: SideName, grouped: GroupedRuns, metrics: Sequence[str]) -> Gro
     return grouped
 
 
-def _failures(before: GroupedRuns, after: GroupedRuns) -> dict[SideName, Counter[SeriesKey]]:
-    """Count each side's failures by series. The work is over when it is compared, so an unfinished run has hung."""
+def _without_figures(key: SeriesKey, runs: int, shares: Sequence[float]) -> Side:
+    title = series_title(key[0], dimensions := dict(sorted(key[1])))
+    return Side(title, key[0], dimensions, {}, runs, len(shares), lost=fmean(shares or [0]))
+
+
+def _failures(before: GroupedRuns, after: GroupedRuns) -> dict[SideName, dict[SeriesKey, list[float]]]:
+    """Return by side and series the share that each failure lost. By now an unfinished run has hung."""
     timelines: dict[SeriesKey, Timeline] = {}
     for key, own in (*before.timelines.items(), *after.timelines.items()):
         both = timelines.setdefault(key, Timeline(own.benchmark, own.dimensions))
         both.times = sorted(both.times + own.times)
     owners = trace(list(timelines.values()), before.unsuccessful + after.unsuccessful, now=inf)
-    baseline, candidate = (
-        Counter(series_key(one.benchmark, one.dimensions) for run in side.unsuccessful for one in owners[run.id])
-        for side in (before, after)
-    )
-    return {"baseline": baseline, "candidate": candidate}
+    shares: dict[SideName, dict[SeriesKey, list[float]]] = {"baseline": {}, "candidate": {}}
+    for lost, side in zip(shares.values(), (before, after), strict=True):
+        for run in side.unsuccessful:
+            for owner in owners[run.id]:
+                lost.setdefault(series_key(owner.benchmark, owner.dimensions), []).append(share_lost(run))
+    return shares
 
 
 def _facts(side: GroupedRuns) -> dict[str, str]:
@@ -201,8 +219,8 @@ def _ratios(old: RunGroup, new: RunGroup, families: Iterable[Sequence[str]]) -> 
     found = {}
     for family in families:
         for metric in family:
-            before, after = ([value for value in side.values(metric) if value > 0] for side in (old, new))
-            if before and after:
+            before, after = old.values(metric), new.values(metric)
+            if before and after and median(before):
                 estimate = Estimate.of_medians(before, after)
                 ratio = PairRatio(
                     metric=metric,

@@ -10,7 +10,7 @@ from typing import Literal
 from benchtrail.analysis.groups import RunGroup
 from benchtrail.model.workloads import LENGTHS, OTHER_LOAD, Measured, mismatches, plain, spell
 
-Cause = Literal["no partner", "ambiguous", "failed", "no complete run", "no common metric"]
+Cause = Literal["no partner", "ambiguous", "failed", "no complete run", "no common metric", "no default metric"]
 _MOST_RIVALS = 24
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from math import comb, exp, log, pi, pow, sqrt
+from math import comb, exp, inf, log, pi, pow, sqrt
 from statistics import NormalDist, fmean, median
 from typing import NamedTuple, Self
 
@@ -15,7 +15,10 @@ class Estimate(NamedTuple):
 
     @classmethod
     def of_medians(cls, baseline: Sequence[float], candidate: Sequence[float]) -> Self:
-        """Values must be positive."""
+        """The baseline's median must be positive. A run that gave 0, as goodput may, leaves no interval."""
+        log_ratio = log(median(candidate)) - log(median(baseline)) if median(candidate) else -inf
+        if 0 in baseline or 0 in candidate:
+            return cls(log_ratio, None)
         few, many = sorted((baseline, candidate), key=len)
         errors: tuple[tuple[float, int], ...] | None = None
         if len(few) > 1:
@@ -23,7 +26,7 @@ class Estimate(NamedTuple):
         elif len(many) > 2:  # A single run is taken to be as noisy as one of the other side's.
             variance, df = _error_of_log_median(many)
             errors = ((variance * (1 + len(many) * 2 / pi), df),)
-        return cls(log(median(candidate)) - log(median(baseline)), errors)
+        return cls(log_ratio, errors)
 
     @classmethod
     def geometric_mean(cls, estimates: Sequence["Estimate"]) -> Self:

@@ -15,6 +15,7 @@ from benchtrail.experiments.trials import Experiment, Trial, TrialOptions, exper
 from benchtrail.files import Location
 from benchtrail.model.metrics import headlines
 from benchtrail.model.record import Record
+from benchtrail.model.selection import items
 from benchtrail.model.series import series_key
 from benchtrail.model.text import counted, figure
 from benchtrail.store import Store
@@ -44,16 +45,19 @@ def ab(
 ) -> AbResult:
     """Give the verdict of `compare` under a threshold, from as few runs as it takes.
 
+    :param threshold: One for a single metric leaves the others at the default.
     :param metrics: Default: the headline metrics of every series that the command writes.
     :param git: A repository. The command then runs in a checkout of each revision.
     :param store: Keeps the trials, so that an interrupted experiment resumes.
     """
-    thresholds, metrics = Thresholds.parse(threshold), [judged_metric(name) for name in metrics]
+    thresholds, metrics = Thresholds.parse([THRESHOLD, *items(threshold)]), [judged_metric(name) for name in metrics]
     if max_runs < _LEAST_RUNS:
         raise BenchtrailError(f"a verdict takes at least {_LEAST_RUNS} runs: raise --max-runs")
     repository = Repository(git) if git else None
     revisions = list(map(repository.commit if repository else checked_revision, (base, candidate)))
     with experiment("ab", command, revisions, repository, store, options) as own:
+        if not repository and all(map(Repository(".").find, revisions)):
+            own.say("Nothing is checked out without --git: the command must itself measure $BENCHTRAIL_REVISION.")
         while True:
             own.require_results(_BASELINE, "the baseline")
             own.require_built(_CANDIDATE, "the candidate")
@@ -119,7 +123,7 @@ def _runs_of(trials: Sequence[Trial]) -> Iterator[Record]:
 def _series(trials: Sequence[Trial], pair: Pair, metric: str) -> Iterator[tuple[bool, float]]:
     for trial in trials:
         side = pair.candidate if trial.at == _CANDIDATE else pair.baseline
-        if value := trial.figure(series_key(side.benchmark, side.dimensions), metric):
+        if (value := trial.figure(series_key(side.benchmark, side.dimensions), metric)) is not None:
             yield trial.at == _CANDIDATE, value
 
 

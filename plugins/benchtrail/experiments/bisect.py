@@ -18,6 +18,7 @@ from benchtrail.files import Location
 from benchtrail.gate.outcomes import Bisection, TrialResult, attach
 from benchtrail.model.redaction import redact
 from benchtrail.model.selection import Where
+from benchtrail.model.series import series_key
 from benchtrail.model.text import counted, figure, first_few, percent
 from benchtrail.store import Store
 
@@ -106,6 +107,8 @@ def _assess(own: Experiment, lead: Lead, least: float) -> _State | None:
     if lead.series and not (measures := [one for one in measures if one.series == closest(lead.series, known)]):
         wanted, written = (Measure(key, "").title for key in (lead.series, known[0]))
         raise BenchtrailError(f"the command must measure the incident's series, {wanted}, but wrote {written}")
+    good = {series_key(run.benchmark, run.dimensions): run for trial in own.of(0) for run in trial.results}
+    lead.require_load(good[measures[0].series])
     if not own.of(last):
         return None
     unbuildable = {trial.at for trial in own.trials if trial.exit_status == CANNOT_BUILD}
@@ -123,7 +126,7 @@ def _assess(own: Experiment, lead: Lead, least: float) -> _State | None:
 def _progress(own: Experiment, trial: Trial, state: _State | None, lead: Lead) -> str:
     measure = state.measure if state else next(iter(measures_in([trial], lead.metric)), None)
     value = measure.value(trial, series_in(own.of(0))) if measure else None
-    result = f"{measure.metric} {figure(value)}" if measure and value else trial.error or "no result"
+    result = f"{measure.metric} {figure(value)}" if measure and value is not None else trial.error or "no result"
     bounds = state.advice.bounds if state else None
     stage = f"{counted(bounds[1] - bounds[0], 'suspect')} left" if bounds else "comparing the ends"
     return f"Run {len(own.trials)} ({stage}): {own.name(trial.at)}: {result}"
@@ -133,7 +136,7 @@ def _outcome(own: Experiment, state: _State, least: float, repository: Repositor
     measure, belief, advice = state
     known, names = series_in(own.of(0)), own.revisions
     trials = [
-        TrialResult(redact(names[trial.at]), trial.at, value, None if value else trial.error or "no result")
+        TrialResult(redact(names[trial.at]), trial.at, value, trial.error or "no result" if value is None else None)
         for trial in own.trials
         for value in [measure.value(trial, known)]
     ]
@@ -156,8 +159,8 @@ def _outcome(own: Experiment, state: _State, least: float, repository: Repositor
     sides = [[one for one in trials if one.position <= low], [one for one in trials if one.position >= high]]
     if belief.several > 0.3:
         sides = [[one for one in trials if one.position == at] for at in (low, high)]
-    before, after = ([one.value for one in side if one.value] for side in sides)
-    if before and after and outcome.metric:
+    before, after = ([one.value for one in side if one.value is not None] for side in sides)
+    if before and median(before) and after and outcome.metric:
         outcome.before, outcome.after, outcome.size = median(before), median(after), median(after) / median(before) - 1
     if advice.bounds:
         outcome.last_good, outcome.first_bad = redact(names[low]), redact(names[high])

@@ -13,8 +13,19 @@ from benchtrail.gate.check import check
 from benchtrail.gate.findings import ContextChange, Incident, Member
 from benchtrail.model.labels import names_commit
 from benchtrail.model.metrics import headlines, worse_sign
+from benchtrail.model.record import Record
 from benchtrail.model.selection import Selection, Where
 from benchtrail.model.series import SeriesKey, series_key
+from benchtrail.model.workloads import (
+    LENGTHS,
+    LOADS,
+    MEASURED_AS,
+    Workload,
+    is_other_load,
+    load_metrics,
+    spell,
+    workload_of,
+)
 from benchtrail.store import Store
 from benchtrail.store.history import History
 
@@ -32,6 +43,7 @@ class Lead:
     noise: float | None = None
     is_crash: bool = False
     changes: list[ContextChange] = field(default_factory=list)
+    load: Workload = field(default_factory=dict)  # of the last good run
 
     @property
     def variables(self) -> dict[str, str]:
@@ -43,6 +55,14 @@ class Lead:
         return {
             f"BENCHTRAIL_{key}": value.replace("\0", "") for key, value in ({"BENCHMARK": benchmark} | named).items()
         }
+
+    def require_load(self, run: Record) -> None:
+        """Some reports state their load only as measured, so it is no part of their series."""
+        theirs = _load_of(run)
+        for key, mine in self.load.items():
+            if isinstance(mine, float) and isinstance(other := theirs[key], float) and is_other_load(mine, other):
+                facts = f"{key} was {spell(mine)} there, and is {spell(other)}"
+                raise BenchtrailError(f"the command must measure the incident's load: {facts}")
 
     def range_in(self, repository: Repository | None, listed: list[str] | None) -> list[str]:
         """Return the revisions of the first change whose ends are known. With no list, they are just those two."""
@@ -56,6 +76,8 @@ class Lead:
                 low, high = (_place(end, listed, names_commit(change.key)) for end in ends)
                 if 0 <= low < high:
                     return listed[low : high + 1]
+                if 0 <= high < low:
+                    raise BenchtrailError(f"{ends[1]} comes before {ends[0]} in the list: put the oldest first")
             else:
                 return ends
         if not self.changes:
@@ -79,12 +101,11 @@ def lead_of(store: Store | None, id_: str, where: Where, metric: str | None) -> 
         raise BenchtrailError(
             f"the incident {incident.id} is of kind {incident.kind}: bisect finds slowdowns and crashes"
         )
-    if incident.kind != "regression":
-        series = incident.members[0].series
-        return Lead(
-            incident.id, series_key(series.benchmark, series.dimensions), is_crash=True, changes=_ranges(incident)
-        )
     with store.history() as history:
+        if incident.kind != "regression":
+            series, load = incident.members[0].series, _last_good_load(history, incident.members[0])
+            key = series_key(series.benchmark, series.dimensions)
+            return Lead(incident.id, key, is_crash=True, changes=_ranges(incident), load=load)
         leads = [lead for member in incident.members[:_MOST_SERIES] for lead in _leads(history, member, metric)]
     if not leads:
         raise BenchtrailError(f"{metric} did not get worse in the incident {incident.id}")
@@ -96,14 +117,25 @@ def lead_of(store: Store | None, id_: str, where: Where, metric: str | None) -> 
 def _leads(history: History, member: Member, metric: str | None) -> list[Lead]:
     runs = history.newest(Selection().having("series", member.series.id).having("status", "complete"), _RECENT_RUNS)
     worse = {s.metric: s for s in member.event.shifts if worse_sign(s.metric) * (s.after - s.before) > 0}
-    leads = []
+    leads, load = [], _last_good_load(history, member)
     # Any form of a report has the headline metrics, and the command may write another than the nightly does.
     for name in ({metric} & worse.keys()) if metric else headlines(worse).values() or worse:
         values = np.array([run.metrics[name] for run in runs if name in run.metrics])
         noise = jitter(relative(values)) if len(values) >= _LEAST_RUNS else None
         series = series_key(member.series.benchmark, member.series.dimensions)
-        leads.append(Lead(series=series, metric=name, harm=worse[name].harm, noise=noise))
+        leads.append(Lead(series=series, metric=name, harm=worse[name].harm, noise=noise, load=load))
     return leads
+
+
+def _last_good_load(history: History, member: Member) -> Workload:
+    good = member.event.previous
+    return next(map(_load_of, history.newest(Selection().having("id", good.id), 1) if good else ()), {})
+
+
+def _load_of(run: Record) -> Workload:
+    names = [name for name in load_metrics(run.dimensions) if run.metrics.get(name)]
+    measured = {key: run.metrics[name] for key, name in MEASURED_AS.items() if name in names}
+    return workload_of((*LENGTHS, *LOADS), run.dimensions, measured)
 
 
 def _ranges(incident: Incident) -> list[ContextChange]:

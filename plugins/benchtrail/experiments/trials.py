@@ -73,7 +73,7 @@ class Trial:
     def figure(self, series: SeriesKey, metric: str) -> float | None:
         """Repeats within a trial share its luck, so they count as one."""
         own = (run for run in self.results if series_key(run.benchmark, run.dimensions) == series)
-        values = [run.metrics[metric] for run in own if run.metrics.get(metric, 0) > 0]
+        values = [run.metrics[metric] for run in own if metric in run.metrics]
         return median(values) if values else None
 
 

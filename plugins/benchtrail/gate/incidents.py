@@ -13,8 +13,8 @@ from itertools import pairwise
 from math import exp, inf, lgamma, log
 from typing import NamedTuple
 
+from benchtrail.analysis.changes import FALL
 from benchtrail.gate.findings import GATING, Event, Incident, Kind, Member, SeriesVerdict
-from benchtrail.gate.levels import FALL
 from benchtrail.gate.titles import Titles
 from benchtrail.model.metrics import HEADLINES
 from benchtrail.model.record import make_id

@@ -8,7 +8,7 @@ from statistics import median_low
 
 import numpy as np
 
-from benchtrail.analysis.changes import Change, find_changes
+from benchtrail.analysis.changes import FALL, FALL_NOISES, Change, find_changes
 from benchtrail.analysis.noise import jitter, median, relative
 from benchtrail.analysis.partition import MIN_RUNS
 from benchtrail.gate.events import explained
@@ -16,8 +16,6 @@ from benchtrail.model.columns import Floats, Series
 
 # A gate looks at every metric again after every run, so it needs more evidence than one look at one metric.
 GATE_EVIDENCE = 12.0
-# A fall of the newest runs is this large, and this many times the noise of the runs before.
-FALL, FALL_NOISES = 0.1, 6
 _COLLAPSE = 4 / 3  # the factor from which two such runs are enough
 _LEVEL_NOISES = 15
 _BASELINE_RUNS = 30

@@ -15,13 +15,14 @@ from benchtrail.gate.events import context_changes
 from benchtrail.model.columns import Floats, Series
 from benchtrail.model.labels import marks_occasion, names_commit
 from benchtrail.model.metrics import headlines, worse_sign
-from benchtrail.model.series import LONGEST_SITTING, SITTING_PAUSE
+from benchtrail.model.series import LONGEST_SITTING, NIGHT, SITTING_PAUSE
 from benchtrail.model.text import figure
 from benchtrail.model.workloads import OTHER_LOAD, load_metrics
 
 _ROLLBACK_SITTINGS = 5
 _RECENT_RUNS = 60
 _APART_NOISES = 3
+_BESIDE_NIGHTS = 5
 
 Population = tuple[dict[str, str], Series]  # what sets its runs apart, and the runs
 
@@ -95,6 +96,20 @@ def populations(series: Series, used: frozenset[str] = frozenset()) -> Iterator[
             yield from ((label | more, part) for more, part in populations(series.only(wanted), used | {key}))
         return
     yield {}, series
+
+
+def last_run_beside_others(series: Series, key: str, value: str) -> float | None:
+    """Return when a value of the context last completed, if till then it had run night after night beside others."""
+    if marks_occasion(key) or names_commit(key):
+        return None
+    start = max(len(series) - _RECENT_RUNS, 0)
+    stated = np.array([series.context(index).get(key, "") for index in range(start, len(series))])
+    own, others = (series.times[start:][chosen] for chosen in (stated == value, (stated != value) & (stated != "")))
+    if len(own := own[np.diff(own, append=np.inf) > NIGHT][-_BESIDE_NIGHTS:]) < _BESIDE_NIGHTS:
+        return None
+    together = np.abs(own[:, None] - others) < NIGHT
+    meanwhile = (own[0] < others) & (others < own[-1])
+    return float(own[-1]) if together.any(axis=1).all() and together[:, meanwhile].any(axis=0).all() else None
 
 
 def _mixtures(series: Series, used: frozenset[str]) -> Iterator[tuple[str, Sequence[str], set[str]]]:

@@ -1,7 +1,7 @@
 """Gives one series its verdict and its findings."""
 
 import math
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple, Self
@@ -9,11 +9,11 @@ from typing import NamedTuple, Self
 import numpy as np
 from msgspec import Struct
 
-from benchtrail.analysis.changes import MIN_SIZE
+from benchtrail.analysis.changes import MIN_SIZE, fall_since
 from benchtrail.analysis.limits import Limit, parse_limits, parse_percent
-from benchtrail.analysis.noise import jitter, relative
 from benchtrail.analysis.partition import MIN_RUNS
-from benchtrail.gate.events import context_changes, event_at, load_changes, with_cause
+from benchtrail.gate.events import event_at, load_changes
+from benchtrail.gate.failures import failures, flakiness
 from benchtrail.gate.findings import (
     GATING,
     KINDS,
@@ -26,19 +26,16 @@ from benchtrail.gate.findings import (
     Shift,
     Verdict,
 )
-from benchtrail.gate.levels import FALL, FALL_NOISES
 from benchtrail.gate.populations import load_classes, populations, without_reruns
 from benchtrail.gate.regressions import past_changes
 from benchtrail.gate.wording import NEUTRAL, run_name, sentence, shifts_text
-from benchtrail.model.columns import RECENT_RUNS, RunRef, Series
+from benchtrail.model.columns import RunRef, Series
 from benchtrail.model.metrics import worse_sign
-from benchtrail.model.record import Record
 from benchtrail.model.series import series_id, series_title
 from benchtrail.model.text import span
 from benchtrail.model.workloads import MEASURED_AS
 
 STALE_AFTER_RUNS = 5
-_CAUSES = {"partial": "over 1% of requests failed", "incomplete": "it never finished"}
 
 
 class Rules(Struct, frozen=True):
@@ -64,8 +61,8 @@ def judge(series: Series, rules: Rules, now: datetime, accepted: Sequence[Accept
     judged = without_reruns(series)
     changes, suspects, parts = _changes(judged, rules)
     candidates = [
-        Finding(kind="failing", events=[*_failures(series)]),
-        Finding(kind="flaky", events=[*_flakiness(series)]),
+        Finding(kind="failing", events=[*failures(series, rules.limits, _accepted_through(accepted, "failing"))]),
+        Finding(kind="flaky", events=[*flakiness(series)]),
         Finding(kind="regression", events=[change.event for change in changes if change.outcome == "regression"]),
         *(Finding(kind="limit", limit=str(one), events=[*_breaches(judged, one, accepted)]) for one in rules.limits),
         Finding(kind="stale", events=[*_silence(series, now)]),
@@ -170,42 +167,8 @@ def _load_change(series: Series) -> Iterator[Event]:
         yield event
 
 
-def _failure_event(series: Series, first: Record, what: str, newest: Record) -> Event:
-    event = Event(first=RunRef.of(first))
-    if before := bisect_right(series.timeline.times, first.time.timestamp()):
-        changes = context_changes(series.context(before - 1), first.context)
-        # A crash prints little, so what it leaves out has not changed.
-        event.previous, event.context = series.run(before - 1), [c for c in changes if c.after is not None]
-        with_cause(event, series, before, event.context)
-    event.error = first.error if first.status == "failed" else _CAUSES[first.status]
-    cause = newest.error or _CAUSES.get(newest.status)
-    event.text = sentence(event, f"{what}: {cause}" if cause else what)
-    return event
-
-
-def _failures(series: Series) -> Iterator[Event]:
-    """A streak is one event, until far more of each run is lost than at its start."""
-    stages: list[list[Record]] = []
-    for run in series.timeline.streak():
-        if not stages or _share_lost(run) >= min(2 * _share_lost(stages[-1][0]) + 0.1, 1) > _share_lost(stages[-1][0]):
-            stages.append([])
-        stages[-1].append(run)
-    for runs in stages:
-        newest = "the newest " if runs is stages[-1] else ""
-        what = f"{newest}{len(runs)} runs failed" if len(runs) > 1 else f"{newest or 'a '}run failed"
-        yield _failure_event(series, runs[0], what, runs[-1])
-
-
-def _share_lost(run: Record) -> float:
-    failed = run.metrics.get("failed_requests", 0)
-    return failed / (failed + run.metrics.get("requests", 1) or 1) if run.status == "partial" else 1
-
-
-def _flakiness(series: Series) -> Iterator[Event]:
-    if failures := series.timeline.frequent_failures():
-        passed = len(series) - bisect_left(series.timeline.times, failures[0].time.timestamp())
-        what = f"{len(failures)} of the newest {len(failures) + passed} runs failed" if series else "it fails often"
-        yield _failure_event(series, failures[0], what, failures[-1])
+def _accepted_through(accepted: Sequence[Accepted], finding: str) -> list[float]:
+    return sorted(seen.through.timestamp() for name, seen, _ in accepted if name == finding)
 
 
 def _breaches(series: Series, limit: Limit, accepted: Sequence[Accepted]) -> Iterator[Event]:
@@ -216,14 +179,10 @@ def _breaches(series: Series, limit: Limit, accepted: Sequence[Accepted]) -> Ite
     starts = [len(values) - 1]
     while starts[0] and not limit.allows(values[starts[0] - 1]):
         starts[0] -= 1
-    for through in sorted(seen.through.timestamp() for name, seen, _ in accepted if name == str(limit)):
-        if starts[-1] < (after := bisect_right(series.timeline.times, through)) < len(values):
-            known = values[:after][np.isfinite(values[:after])][-6 * RECENT_RUNS :]
-            noise = jitter(relative(known)) if len(known) > MIN_RUNS else 0
-            harm = (1 if limit.operator == "<=" else -1) * (values[after:] - values[after - 1])
-            worse = ~(harm <= min(max(FALL, FALL_NOISES * noise), 0.5) * abs(values[after - 1]))
-            if worse[-1] and not np.isnan(values[after - 1]):
-                starts.append(len(values) - int(np.append(worse[::-1], False).argmin()))
+    for through in _accepted_through(accepted, str(limit)):
+        known = bisect_right(series.timeline.times, through)
+        if starts[-1] < known and (start := fall_since(values, known, 1 if limit.operator == "<=" else -1)):
+            starts.append(start)
     for start, end in zip(starts, [*starts[1:], len(values)], strict=True):
         event, value = event_at(series, start), float(values[end - 1])
         if not math.isnan(value):

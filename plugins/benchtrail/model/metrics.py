@@ -97,7 +97,10 @@ DISTRIBUTIONS = {
 
 # Of each family, a series is known by the first that it measures.
 HEADLINES = {
-    "Throughput": ("output_tokens_per_s", "total_tokens_per_s", "requests_per_s", "generation_tokens_per_s"),
+    "Throughput": (
+        *("output_tokens_per_s", "total_tokens_per_s", "requests_per_s", "generation_tokens_per_s"),
+        *("input_tokens_per_s", "prefill_tokens_per_s", "output_tokens_per_s_per_gpu", "good_requests_per_s"),
+    ),
     "TTFT": ("ttft_p50_ms", "ttft_mean_ms"),
     "TPOT": ("tpot_p50_ms", "tpot_mean_ms"),
     "Latency": ("latency_p50_ms", "latency_mean_ms"),

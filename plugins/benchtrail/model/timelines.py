@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate, groupby, pairwise
 from math import inf
-from posixpath import dirname
+from posixpath import dirname, split
 
 from benchtrail.model.naming import UNNAMED
 from benchtrail.model.record import COMMAND, Record
@@ -31,12 +31,24 @@ _HUNG_DURATIONS = 3
 # Failing often is this many separate streaks, and this share of the runs, within so many sittings.
 _FLAKY_STREAKS, _FLAKY_SHARE, _FLAKY_SITTINGS = 3, 0.1, 12
 _CLEAN_SITTINGS = 5  # After these it is over.
+_GIVEN_UP_SITTINGS = 3
+_ERROR_FILES = ("stderr", "err", "error", "errors")
 
 Position = tuple[float, str, int]  # of a run in the history: time, path as it sorts, line
 
 
 def position_of(run: Record) -> Position:
     return run.time.timestamp(), natural(run.source.path), run.source.line
+
+
+def share_lost(run: Record) -> float:
+    """Of the requests of a run that did not complete."""
+    failed = run.metrics.get("failed_requests", 0)
+    return failed / (failed + run.metrics.get("requests", 1) or 1) if run.status == "partial" else 1
+
+
+def lost_far_more(share: float, than: float) -> bool:
+    return share >= min(2 * than + 0.1, 1) > than
 
 
 @dataclass(eq=False)
@@ -134,6 +146,8 @@ def trace(timelines: list[Timeline], unsuccessful: Iterable[Record], now: float)
     for key, timeline in unowned.items():
         if timeline.failures and not timeline.relatives and all(_is_copy(run, past) for run in timeline.failures):
             continue
+        if timeline.failures and not timeline.relatives:
+            timeline.relatives = _successors(timeline, _namesakes(timeline, families))
         if same := complete.get(key):  # A series is listed once.
             same.failures += timeline.failures
             same.under_way += timeline.under_way
@@ -142,6 +156,22 @@ def trace(timelines: list[Timeline], unsuccessful: Iterable[Record], now: float)
     for timeline in timelines:
         timeline.failures.sort(key=position_of)
     return owners
+
+
+def _namesakes(crashes: Timeline, families: dict[tuple[str, str | None], list[Timeline]]) -> list[Timeline]:
+    """A file of errors is named after no benchmark, and stands for those of its folder."""
+    folder, leaf = split(name := crashes.dimensions.get("name", ""))
+    if leaf not in _ERROR_FILES:
+        return families.get((crashes.benchmark, name or None), [])
+    beside = (key for key in families if key[0] == crashes.benchmark and dirname(key[1] or "") == folder)
+    return [one for key in beside for one in families[key]]
+
+
+def _successors(crashes: Timeline, namesakes: list[Timeline]) -> list[Timeline]:
+    """Settings that never worked were given up, if their name has run on without them."""
+    since = max(run.time for run in (*crashes.failures, *crashes.under_way)).timestamp() + NIGHT
+    later = sorted(time for one in namesakes for time in one.times[bisect_right(one.times, since) :])
+    return namesakes if len(set(sitting_numbers(later))) >= _GIVEN_UP_SITTINGS and later[-1] - later[0] > NIGHT else []
 
 
 def _crash_of(run: Record) -> tuple[object, ...]:

@@ -93,6 +93,10 @@ def load_metrics(dimensions: Mapping[str, str]) -> list[str]:
     return [metric for key, metric in MEASURED_AS.items() if key != "concurrency" or not is_set]
 
 
+def is_other_load(one: float, other: float) -> bool:
+    return max(one, other) > OTHER_LOAD * min(one, other)
+
+
 def workload_keys(usual: Iterable[str], on: Iterable[str], ignore: Iterable[str]) -> tuple[str, ...]:
     keys, ignored = dict.fromkeys([*usual, *on]), set(ignore)
     if unknown := sorted(ignored - keys.keys()):
