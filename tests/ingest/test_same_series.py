@@ -33,10 +33,87 @@ from tests.support import CORPUS, write
         ("qwen_isl30002_qps2.0.log", "qwen_isl30002_qps2.0"),
         ("qwen_mem_0.912345", "qwen_mem_0.912345"),
         ("deadbeef/prerun3/qwen-v0.2.log", "deadbeef/prerun3/qwen-v0.2"),
+        ("sglang_1227_200_512_128.jsonl", "sglang_200_512_128"),
+        (
+            "h100/sglang-oai-chat_0104_1000_generated-shared-prefix.jsonl",
+            "h100/sglang-oai-chat_1000_generated-shared-prefix",
+        ),
+        ("vllm_0601_50_512_128_2imgs_1080p.jsonl", "vllm_50_512_128_2imgs_1080p"),
+        ("jobs/chat/builds/400/archive/c8.json", "jobs/chat/builds/archive/c8"),
+        ("builds/7/c8.json", "builds/c8"),
+        ("runs/412/c8.json", "runs/c8"),
+        ("pipelines/412/jobs/9731/128/c8.json", "pipelines/jobs/128/c8"),
+        ("runs/15873420911/attempts/2/c8.json", "runs/attempts/c8"),
+        ("pipeline-412/run_id=17/build#3/c8.json", "c8"),
+        ("qwen.o73104", "qwen"),
+        ("slurm-7310442_3.out", "3"),
+        ("wandb/run-20260407_031500-x7k2p9qz/files/output.log", "wandb/files/output"),
+        ("wandb/offline-run-20260407_031500-x7k2p9qz/files/output.log", "wandb/files/output"),
+        ("run-20260407_031500-llama70b/c8.log", "llama70b/c8"),
+        ("mlruns/731044209815524417/0b9f6c1e7d2a4c559e103f8a2b6d4c77/c8.log", "mlruns/731044209815524417/c8"),
+        ("multirun/2026-04-07/03-15-00/1/c8.log", "multirun/1/c8"),
+        ("01JR7Z3K8QW5N2XH4T6B9CDMVE/c8.log", "c8"),
+        ("vllm-0.11.1rc2.dev200+g1a2b3c4d5/c8.json", "vllm/c8"),
+        ("vllm-0.11.1rc2.dev200+g123456789.d20260601/c8.json", "vllm/c8"),
+        ("vllm-0.11.1.dev7+g1a2b3c4d5.d20260601.cu128/c8.json", "vllm.cu128/c8"),
+        ("vllm-0.1.dev9+g1a2b3c4/c8.json", "vllm/c8"),
+        ("torch-2.9.0a0+git1a2b3c4/c8.json", "torch/c8"),
+        ("v1.2.0-rc.1-45-g1a2b3c4-dirty/c8.json", "c8"),
+        ("v1.2-45-g1a2b3c4_c8.json", "c8"),
+        ("b4567/c8.json", "c8"),
+        ("llama-b10231-bin/b4096-3-g1a2b3c4/c8.json", "llama-bin/c8"),
+        ("Sat_Dec_26/c8.log", "c8"),
+        ("Sat Dec  5 03:15:00 UTC 2026/c8.log", "c8"),
+        ("Saturday, 26 December 2026/c8.log", "c8"),
+        ("26-Dec-2026/c8.log", "c8"),
+        ("2026/dec/26/c8.log", "c8"),
+        ("qwen_16_Dec26_8.log", "qwen_16_8"),
+        ("Dec-26/c8.log", "c8"),
+        ("Dec26_03-15-00_sun/c8.log", "sun/c8"),
+        ("Sat_2026-12-26/c8_2026-12-26_Sat.log", "c8"),
+        ("sun_2026-12-27/c8.log", "sun/c8"),
+        ("2026-W52/c8.log", "c8"),
+        ("2026-12/2026-12-26/c8.log", "c8"),
+        ("year=2026/month=12/day=26/c8.log", "c8"),
     ],
 )
 def test_name_is_the_path_without_its_occasion(path, name):
     assert Naming().facts(path).dimensions == {"name": name}
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("concurrency/128/chat", "concurrency/412/chat", "bs_1024", "llama_405b", "sun/may/chat", "Sunday/chat"),
+        *("runs/3/chat", "runs/24/chat", "runs/128/chat", "jobs/250/chat", "runs/513/chat", "max_jobs/412/chat"),
+        *("pipeline_4/chat", "pipeline-512/chat", "pr-412/chat", "runs/412_128/chat", "builds/8b/chat"),
+        *("b2048/chat", "qwen_b1500", "qwen_b2049", "b200/chat", "b580/chat", "c-64-g1a2b3c4", "Qwen3-4B-2507"),
+        *("vllm_1024_200_512_128", "vllm_0128_0128_0064_0008", "qwen_1227_200_512_128", "sglang_1216_128_64"),
+        *("enc512_dec16", "Enc512_Dec16", "dec_16/chat", "Dec8/chat", "qwen_may_16", "Jan_16_chat", "May/16/chat"),
+        *("sun_may_16", "marlin_16_2024", "decode_16_2024", "isl_2024_w16", "2024_12/chat", "qwen.i128.o16384"),
+    ],
+)
+def test_what_may_be_a_setting_stays_in_the_name(name):
+    facts = Naming().facts(f"{name}.json")
+    assert (facts.dimensions, facts.context) == ({"name": name}, {})
+
+
+@pytest.mark.parametrize(
+    ("path", "context", "time"),
+    [
+        ("v0.2.1.dev7+g1a2b3c4/a.log", {"version": "0.2.1.dev7+g1a2b3c4", "commit": "1a2b3c4"}, None),
+        ("b4567/builds/412/a.log", {"version": "b4567", "occasion": "412"}, None),
+        ("0b9f6c1e7d2a4c559e103f8a2b6d4c77/a.log", {"occasion": "0b9f6c1e7d2a4c559e103f8a2b6d4c77"}, None),
+        ("Dec26/a.log", {"occasion": "Dec26"}, None),
+        ("26dec2026/a.log", {"occasion": "26dec2026"}, datetime(2026, 12, 26)),
+        ("May_5_2026_031500/a.log", {"occasion": "May_5_2026_031500"}, datetime(2026, 5, 5, 3, 15)),
+        ("31-Feb-2026/a.log", {"occasion": "31-Feb-2026"}, None),
+        ("year=2026/month=12/day=26/a.log", {"occasion": "year=2026/month=12/day=26"}, datetime(2026, 12, 26)),
+    ],
+)
+def test_a_token_says_only_what_it_can(path, context, time):
+    facts = Naming().facts(path)
+    assert (facts.context, facts.time) == (context, time)
 
 
 @pytest.mark.full
@@ -102,6 +179,13 @@ def test_path_pattern_replaces_the_guess(scratch):
         >= {"date": "2026-06-01", "commit": "c1", "reported_model": "made-up/Example-8B"}.items()
     )
     assert ("name" in matched.dimensions, other.dimensions["name"]) == (False, "other")
+
+
+def test_a_path_pattern_that_fits_no_path_is_named():
+    naming = Naming(["{gpu}/{name}.log", "{name}.log"])
+    (hint,) = naming.unmatched(["h100/chat.log.gz"])
+    assert "'{name}.log' matches no file" in hint
+    assert not naming.unmatched([])
 
 
 def test_labels_that_look_like_secrets_are_dropped():

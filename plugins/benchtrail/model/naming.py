@@ -1,7 +1,7 @@
 """What a file's path and the user's settings say about its runs."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from copy import copy
 from datetime import UTC, datetime, tzinfo
 from typing import Self
@@ -37,7 +37,7 @@ class Naming:
         timezone: str = "UTC",
         context: Labels = None,
     ) -> None:
-        self._patterns = [_compile(pattern) for pattern in path_patterns]
+        self._patterns = {pattern: _compile(pattern) for pattern in path_patterns}
         self.has_patterns = bool(self._patterns)
         self.zone = _zone(timezone)
         self.fallback: dict[str, str] = {}  # context for keys that nothing else states
@@ -61,12 +61,20 @@ class Naming:
     def warnings(self) -> list[str]:
         return [f"Dropped the label {key!r}: it looks like a secret." for key in self.dropped_labels]
 
+    def unmatched(self, paths: Sequence[str]) -> list[str]:
+        """Return a hint for each path pattern that fits none of these."""
+        return [
+            f"The path pattern {text!r} matches no file that was read: it must fit a whole path, such as {paths[-1]!r}."
+            for text, pattern in self._patterns.items()
+            if paths and not any(_match(pattern, path) for path in paths)
+        ]
+
     def facts(self, path: str) -> PathFacts:
         is_sidecar = path.rpartition("/")[2] == SIDECAR
         occasion = split_path(path.rpartition("/")[0] if is_sidecar else without_extensions(_unrotated(path)))
         dimensions, context = {"name": occasion.name or UNNAMED}, occasion.context
-        for pattern in self._patterns:
-            if found := pattern.fullmatch(path) or pattern.fullmatch(path.removesuffix(".gz")):
+        for pattern in self._patterns.values():
+            if found := _match(pattern, path):
                 dimensions, context = place({k: v for k, v in found.groupdict().items() if not is_secret_label(k, v)})
                 break
         keys = tuple([key for key in (*dimensions, *context) if key not in self.keys])
@@ -85,6 +93,10 @@ def _unrotated(path: str) -> str:
     """logrotate turns chat.log into chat.log.1 or chat.log-20260602."""
     found = _ROTATED.search(path)
     return f"{path[: found.start()]}{found[2] or ''}.{found[1]}" if found else path
+
+
+def _match(pattern: re.Pattern[str], path: str) -> re.Match[str] | None:
+    return pattern.fullmatch(path) or pattern.fullmatch(path.removesuffix(".gz"))
 
 
 def _compile(pattern: str) -> re.Pattern[str]:
