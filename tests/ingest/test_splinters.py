@@ -39,3 +39,11 @@ def test_a_sweep_is_no_splintered_nightly(scratch, scan):
     for point in range(12):
         write(scratch / f"sweep/chunk{point}.log", log(1 + point // 4, 50 + point))
     assert not scan().hints
+
+
+def test_a_path_pattern_that_matches_nothing_is_named(scratch, scan):
+    write(scratch / "h100/chat.log", log(1))
+    (hint,) = scan(patterns=["{gpu}/{name}.log", "{name}.log"]).hints
+    assert "'{name}.log' matches no file" in hint
+    write(scratch / "other.log", log(2))
+    assert not scan(patterns=["{gpu}/{name}.log"]).hints

@@ -94,6 +94,8 @@ def ingest(
     # Only now: a file must never count as read before its runs are safe.
     if changed or gone or not state.is_tidy:
         state.save()
+    if naming.has_patterns:  # Earlier scans count, or a pattern for a weekly job would be named every night.
+        tally.hints += naming.unmatched([path for path, known in state.files.items() if known.outcome == "read"])
     tally.suggest(state.readers_changed, is_named=bool((naming.keys and relabel_as) or naming.has_patterns))
     tally.seconds = round(time.time() - tally.started, 3)
     return tally
