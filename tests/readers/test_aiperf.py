@@ -64,6 +64,12 @@ def test_a_csv_from_a_german_spreadsheet():
     assert only_run(saved).metrics == only_run(text).metrics
 
 
+@pytest.mark.parametrize("cells", [("metric", "Metric", "Metric"), ("Metric", "METRIC", "Metric"), ("metric",) * 3])
+def test_a_header_in_another_case_changes_nothing(cells):
+    text = as_csv(aiperf())
+    assert only_run(text.replace("Metric,", "{},").format(*cells)) == only_run(text)
+
+
 @pytest.mark.parametrize(
     "text",
     ["Metric,Value\nRequest size,12\n", "Timeslice,Metric,Unit,Stat,Value\n3,Request Latency,ms,p99,7.50\n"],

@@ -3,7 +3,7 @@
 import io
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from hashlib import sha256
 from itertools import chain
 from typing import IO, Any, cast
@@ -226,17 +226,20 @@ def _read_object(item: dict[str, Any], line: int, readers: Readers, problems: li
 
 
 def _read_table(file: IO[bytes], head: bytes, readers: Readers, reading: Reading) -> None:
+    top = head[: 2 * _HEAD_BYTES].decode("utf-8-sig", "replace")
     for reader in readers.tables:
-        if head.find(reader.cell.encode(), 0, _HEAD_BYTES) < 0 or reader.sign.encode() not in head:
+        spell: Callable[[str], str] = str.lower if reader.any_case else str
+        cell = spell(reader.cell)
+        if cell not in spell(top[:_HEAD_BYTES]) or reader.sign.encode() not in head:
             continue
-        separator = separator_beside(reader.cell, head[: 2 * _HEAD_BYTES].decode("utf-8-sig", "replace"))
+        separator = separator_beside(cell, spell(top))
         if not separator:
             continue
         if reading.bytes_read > MAX_TABLE_BYTES:
             raise UnreadableError(f"a table is larger than the limit of {MAX_TABLE_BYTES >> 20} MB")
         file.seek(0)
         content = file.read(reading.bytes_read)
-        if table := split_table(content.decode("utf-8-sig", "replace"), separator, reader.cell):
+        if table := split_table(content.decode("utf-8-sig", "replace"), separator, cell, spell):
             for run in reader.read(table):
                 run.form, run.first_line = "csv", run.line
                 reading.runs.append(settle(run))

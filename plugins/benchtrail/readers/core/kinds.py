@@ -57,6 +57,7 @@ class TableReader(Struct, frozen=True):
     cell: str
     read: Callable[[Table], Iterable[Run]]
     sign: str = ""  # text that the file must hold as well, where the cell is a common word
+    any_case: bool = False  # of the cell
 
 
 Reader = LogReader | JsonReader | TableReader

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from msgspec import Struct
 
@@ -81,13 +81,13 @@ def separator_beside(telltale: str, text: str) -> str | None:
     return beside and (beside[1] or beside[2])
 
 
-def split_table(text: str, separator: str, telltale: str) -> Table | None:
+def split_table(text: str, separator: str, telltale: str, spell: Callable[[str], str]) -> Table | None:
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
     rows: list[tuple[int, list[str]]] = []
     try:
         for raw in reader:
             cells = [cell.strip() for cell in raw]
-            if any(cells) and (rows or telltale in cells):
+            if any(cells) and (rows or telltale in map(spell, cells)):
                 rows.append((reader.line_num, cells))
     except csv.Error as error:
         raise UnreadableError(f"line {reader.line_num}: {error}") from error

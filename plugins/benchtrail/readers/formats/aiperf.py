@@ -177,9 +177,10 @@ def _summaries(table: Table) -> Iterator[tuple[int, dict[str, dict[str, Any]]]]:
     columns: dict[str, int] = {}
     first_line = table.rows[0][0]
     for line, cells in table.rows:
-        if "Metric" in cells:
-            header, is_other = cells, any(cell.startswith(("GPU", "Timeslice", "Endpoint")) for cell in cells)
-            titles = ["avg" if title == "value" else title for title in map(str.lower, header)]
+        if "metric" in map(str.lower, cells):
+            header = [cell.lower() for cell in cells]
+            is_other = any(title.startswith(("gpu", "timeslice", "endpoint")) for title in header)
+            titles = ["avg" if title == "value" else title for title in header]
             columns = {title: at for at, title in enumerate(titles) if statistic(title) or title == "sum"}
             columns = {} if is_other else columns
             if len(columns) > 1 and blocks:
@@ -188,7 +189,7 @@ def _summaries(table: Table) -> Iterator[tuple[int, dict[str, dict[str, Any]]]]:
         elif any(table.is_number(cells[at]) for at in columns.values() if at < len(cells)):
             if len(cells) < len(header) or any(cells[len(header) :]):
                 raise UnreadableError(f"line {line} has {len(cells)} cells, and its header {len(header)}")
-            key, unit = key_and_unit(cells[header.index("Metric")])
+            key, unit = key_and_unit(cells[header.index("metric")])
             blocks[key] = {"unit": unit, **{title: table.number(cells[at], line) for title, at in columns.items()}}
     yield first_line, blocks
 
@@ -215,5 +216,5 @@ def summary_run(metrics: dict[str, float], is_aiperf: bool) -> Run:
 READERS = (
     JsonReader(frozenset({"request_throughput", "request_latency"}), _read_json, _BULK),
     JsonReader(frozenset({"error_summary", "input_config"}), _read_json, _BULK),
-    TableReader("Metric", _read_csv, sign="Request "),
+    TableReader("Metric", _read_csv, sign="Request ", any_case=True),
 )
