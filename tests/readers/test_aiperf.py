@@ -4,7 +4,17 @@ import pytest
 
 from benchtrail.ingest.pipeline import ingest
 from benchtrail.scratch import Scratch
-from tests.samples.aiperf import API_KEY, CLOSING_LINES, aiperf, as_csv, console, error_table, genai_perf, table
+from tests.samples.aiperf import (
+    AIPERF_START,
+    API_KEY,
+    CLOSING_LINES,
+    aiperf,
+    as_csv,
+    console,
+    error_table,
+    genai_perf,
+    table,
+)
 from tests.support import only_run, reading_of, runs_in, write
 
 
@@ -89,6 +99,11 @@ def test_the_console_is_the_same_run_at_any_width_and_takes_its_settings_from_th
 def test_a_cell_that_the_terminal_cut_short_is_left_out():
     metrics = only_run(console(genai_perf(2100.0)).replace("2,940.00", "2,9…")).metrics
     assert (metrics["latency_mean_ms"], metrics.get("latency_p99_ms")) == (2100, None)
+
+
+def test_a_start_is_no_unfinished_run_where_no_table_is_due_or_it_is_too_narrow():
+    assert not runs_in("2026-06-02 03:50:00.123 - aiperf.cli_runner - INFO - Starting AIPerf System\n")
+    assert not runs_in(AIPERF_START + console(aiperf()).replace("Throughput", "Thr…"))
 
 
 def test_the_first_genai_perf_prints_its_rates_under_the_table():

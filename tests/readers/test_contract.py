@@ -59,7 +59,7 @@ SAMPLES = {
     "llama-bench.log": llama_cpp.markdown(llama_cpp.result()),
     "llama-bench.json": json.dumps([llama_cpp.result()], indent=2),
     "llama-bench.csv": llama_cpp.as_csv(llama_cpp.result()),
-    "llama-bench.unclosed.json": json.dumps([llama_cpp.result()], indent=2).removesuffix("]"),
+    "llama-bench.stderr.txt": "made-up warning\n" + json.dumps([llama_cpp.result()], indent=2),
     "llama-bench.failed.txt": llama_cpp.LOAD_FAILURE,
     "llama-batched-bench.log": llama_cpp.batched_table(llama_cpp.batch()),
     "guidellm.json": json.dumps(guidellm.report(guidellm.benchmark())),
@@ -71,6 +71,26 @@ SAMPLES = {
 }
 COMPLETE = [name for name in SAMPLES if "failed" not in name]
 LOGS = [name for name in SAMPLES if name.endswith(".log")]
+# What each program has printed by the time it can crash. MLPerf writes its summary at the end, into a file of its own.
+BEGINNINGS = {
+    "trtllm-bench.log": trtllm.Bench().start(),
+    "trtllm-gpt-manager.log": "+ gptManagerBenchmark --engine_dir made-up\n",
+    "trtllm-gpt-session.log": "+ gptSessionBenchmark --engine_dir made-up\n",
+    "trtllm-python.log": None,
+    "trtllm-serve.log": "Traffic request rate: inf\n",
+    "vllm-serve.log": vllm.Serve().arguments(),
+    "vllm-latency.log": vllm.ENGINE,
+    "vllm-throughput.log": vllm.ENGINE,
+    "sglang-serve.log": vllm.Serve().sglang_log().splitlines(keepends=True)[0],
+    "ort-perf-test.log": ort.COMMAND,
+    "aiperf.log": aiperf.AIPERF_START,
+    "genai-perf.log": aiperf.GENAI_PERF_START,
+    "trtexec.log": trtexec.start(),
+    "mlperf.log": None,
+    "llama-bench.log": llama_cpp.markdown().partition("\nbuild")[0],
+    "llama-batched-bench.log": "".join(SAMPLES["llama-batched-bench.log"].splitlines(keepends=True)[:-1]),
+}
+OUT_OF_MEMORY = "Traceback (most recent call last):\ntorch.OutOfMemoryError: CUDA out of memory.\n"
 
 
 def facts(run):
@@ -84,7 +104,7 @@ def test_each_reader_has_a_sample(reader):
 
 
 def test_markers_stay_within_what_the_fast_search_takes():
-    markers = LogScanner([reader for reader in BUILT_IN if isinstance(reader, LogReader)]).markers
+    markers = LogScanner([reader for reader in BUILT_IN if isinstance(reader, LogReader)]).patterns
     assert len(markers) <= 64
     assert min(map(len, markers)) >= 4
 
@@ -141,6 +161,41 @@ def test_a_log_cut_anywhere_gives_no_other_number_or_setting(name):
         for run in reading.runs:
             assert run.metrics == pytest.approx({key: whole.metrics[key] for key in run.metrics}, rel=1e-5), text[:end]
             assert run.dimensions.items() <= whole.dimensions.items(), text[:end]
+
+
+@pytest.mark.parametrize("name", [name for name in LOGS if BEGINNINGS[name]])
+def test_a_crash_counts_before_and_after_a_finished_run(name):
+    benchmark, crashed = name.partition(".")[0], BEGINNINGS[name] + OUT_OF_MEMORY
+    finished = SAMPLES[name] if BEGINNINGS[name] in SAMPLES[name] else BEGINNINGS[name] + SAMPLES[name]
+    for text, statuses in ((finished + crashed, ("complete", "failed")), (crashed + finished, ("failed", "complete"))):
+        assert [(run.benchmark, run.status) for run in runs_in(text)] == [(benchmark, status) for status in statuses]
+
+
+@pytest.mark.parametrize("name", LOGS)
+def test_what_follows_a_finished_run_is_no_crash_of_it(name):
+    finished = SAMPLES[name] if (BEGINNINGS[name] or "") in SAMPLES[name] else BEGINNINGS[name] + SAMPLES[name]
+    assert only_run(finished + "Traceback (most recent call last):\nKeyError: 'plot'\n").status == "complete"
+    _, other = runs_in(finished + trtllm.Bench().crash())
+    assert (other.benchmark, other.status) == ("trtllm-bench", "failed")
+
+
+@pytest.mark.parametrize(
+    ("name", "beginning"),
+    [
+        *((name, BEGINNINGS[name]) for name in ("trtllm-bench.log", "vllm-serve.log", "aiperf.log", "trtexec.log")),
+        ("vllm-latency.log", vllm.ENGINE + "Warming up...\n"),
+        ("vllm-latency.log", vllm.ENGINE + "\rWarmup iterations:   0%|    | 0/10\n"),
+    ],
+    ids=range(6),
+)
+def test_a_run_that_hangs_is_incomplete_until_its_report_comes(name, beginning, scratch, store):
+    for text, status in (
+        (beginning, "incomplete"),
+        (beginning + SAMPLES[name].replace(vllm.ENGINE, "", 1), "complete"),
+    ):
+        write(scratch / "bench.log", SAMPLES[name] if status == "complete" and beginning in SAMPLES[name] else text)
+        ingest(Scratch.at(scratch), store)
+        assert [(run.benchmark, run.status) for run in store.records()] == [(name.partition(".")[0], status)]
 
 
 def test_forms_of_one_run_count_once(scratch, store):

@@ -5,17 +5,26 @@ import pytest
 
 from benchtrail.ingest.pipeline import ingest
 from benchtrail.scratch import Scratch
-from tests.samples.llama_cpp import LOAD_FAILURE, as_csv, batch, batched_table, markdown, result
+from tests.samples.llama_cpp import LOAD_FAILURE, as_csv, batch, batched_table, json_lines, markdown, open_list, result
 from tests.support import only_run, reading_of, runs_in, write
 
 TESTS = (result(512, 0, 2048.5), result(0, 128, 90.25), result(64, 32, 250.75, n_depth=1024))
 FORMS = {
     "json": lambda *results: json.dumps(results, indent=2),
-    "unclosed": lambda *results: json.dumps(results, indent=2).removesuffix("\n]") + "cut short",
-    "jsonl": lambda *results: "".join(json.dumps(one) + "\n" for one in results),
-    "jsonl after stderr": lambda *results: "found 1 device\n" + "".join(json.dumps(one) + "\n" for one in results),
+    "json after stderr": lambda *results: "found 1 device\n" + json.dumps(results, indent=2),
+    "jsonl": json_lines,
+    "jsonl after stderr": lambda *results: "found 1 device\n" + json_lines(*results),
     "csv": as_csv,
     "markdown": lambda *results: markdown(*results, between="llama-bench: benchmark 2/3: starting\n"),
+}
+ONE_TEST_IN = {
+    "json": open_list(result()),
+    "jsonl": json_lines(result()),
+    "jsonl after stderr": "found 1 device\n" + json_lines(result()),
+    "csv": as_csv(result()),
+    "markdown": markdown(result()).partition("\nbuild")[0],
+    "batched table": batched_table(batch()),
+    "batched jsonl": json_lines(batch()),
 }
 
 
@@ -75,6 +84,79 @@ def test_a_model_that_does_not_load_is_one_failed_run():
 def test_a_crash_under_the_header_is_a_failed_run():
     run = only_run(markdown().partition("\nbuild")[0] + "Segmentation fault\n")
     assert (run.status, run.error) == ("failed", "Segmentation fault")
+
+
+@pytest.mark.parametrize("form", ONE_TEST_IN)
+@pytest.mark.parametrize(
+    "last_words",
+    [
+        "CUDA error: an illegal memory access was encountered",
+        "/src/ggml-cuda.cu:75: ROCm error",
+        "/src/llama-context.cpp:912: GGML_ASSERT(n_tokens > 0) failed",
+        "Aborted (core dumped)",
+        "Segmentation fault",
+        "night.sh: line 4:  4711 Killed                  llama-bench -m example.gguf",
+        "slurmstepd: error: *** JOB 5 CANCELLED AT 2026-06-02T04:00:00 ***",
+    ],
+)
+def test_a_crash_after_some_tests_is_a_failed_run(form, last_words):
+    done, crash = runs_in(f"{ONE_TEST_IN[form]}{last_words}\n")
+    assert (done.status, done.text) == ("complete", runs_in(ONE_TEST_IN[form])[0].text)
+    assert (crash.benchmark, crash.status) == (done.benchmark, "failed")
+    assert last_words in crash.error
+    assert crash.line > done.line
+
+
+@pytest.mark.parametrize("form", [form for form in ONE_TEST_IN if form != "csv"])
+def test_a_crash_counts_though_the_next_command_ends_well(form):
+    again = json.dumps([result()], indent=2) if form == "json" else ONE_TEST_IN[form]
+    runs = runs_in(f"{ONE_TEST_IN[form]}\nSegmentation fault\n{again}")
+    assert [run.status for run in runs] == ["complete", "failed", "complete"]
+
+
+@pytest.mark.parametrize(
+    "ended",
+    [markdown(result()), FORMS["json after stderr"](result()), batched_table(batch()) + "llama_perf_context_print: 1"],
+    ids=range(3),
+)
+def test_a_crash_after_the_end_is_none_of_a_test(ended):
+    assert only_run(ended + "\nAborted (core dumped)\n").status == "complete"
+
+
+@pytest.mark.parametrize("form", [form for form in ONE_TEST_IN if form != "json"])
+def test_a_form_with_no_end_is_not_unfinished(form):
+    assert only_run(ONE_TEST_IN[form] + "Killed the monitor\n").status == "complete"
+
+
+def test_a_cause_in_a_cell_is_no_crash():
+    assert only_run(as_csv(result(note="Segmentation fault"), result(avg_ts="?"))).status == "complete"
+
+
+@pytest.mark.parametrize(
+    ("text", "statuses"),
+    [
+        (open_list(*TESTS), ["complete"] * 3 + ["incomplete"]),
+        (open_list(*TESTS)[:-100], ["complete"] * 2 + ["incomplete"]),
+        (open_list(result()) + LOAD_FAILURE, ["complete", "failed"]),
+        (json_lines(result()) + LOAD_FAILURE, ["complete", "failed"]),
+        (FORMS["json"](TESTS[0]) + "\n" + open_list(TESTS[1]), ["complete", "complete", "incomplete"]),
+        (open_list(TESTS[0]) + FORMS["json"](TESTS[1]), ["complete", "incomplete", "complete"]),
+    ],
+    ids=range(6),
+)
+def test_a_list_left_open_has_one_run_that_never_finished(text, statuses):
+    reading = reading_of(text)
+    assert ([run.status for run in reading.runs], reading.problem) == (statuses, None)
+
+
+@pytest.mark.parametrize("above", ["", "found 1 device\n", FORMS["json"](result(rate=1.5)) + "\n"], ids=range(3))
+def test_the_end_of_the_list_replaces_the_unfinished_run(scratch, store, above):
+    for text in [*(open_list(*TESTS[:count]) for count in (1, 2, 3)), FORMS["json"](*TESTS)]:
+        write(scratch / "bench.json", above + text)
+        ingest(Scratch.at(scratch), store)
+        statuses = [run.status for run in store.records()]
+        assert statuses.count("complete") == (above + text).count("build_commit")
+        assert statuses.count("incomplete") == (not text.endswith("]"))
 
 
 def test_rows_too_far_apart_are_not_lost_in_silence():

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.samples import vllm
-from tests.support import only_run
+from tests.support import only_run, runs_in
 
 ENGINE = {"model": "example/llm-8b", "dtype": "bfloat16", "tp": "2", "pp": "1"}
 
@@ -29,6 +29,28 @@ def test_the_old_scripts_announce_themselves_so_their_crashes_count():
     run = only_run(f"{arguments}torch.OutOfMemoryError: CUDA out of memory.\n")
     assert (run.benchmark, run.status) == ("vllm-latency", "failed")
     assert run.dimensions == {"model": "m", "batch_size": "8", "input_length": "32", "output_length": "128"}
+
+
+def test_a_crash_has_the_settings_of_its_own_engine():
+    second = vllm.ENGINE.replace("tensor_parallel_size=2", "tensor_parallel_size=1")
+    _, crash = runs_in(f"{vllm.throughput_log()}{second}CUDA out of memory\n")
+    assert (crash.status, crash.dimensions) == ("failed", ENGINE | {"tp": "1"})
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        f"(APIServer pid=7) INFO vLLM API server version 0.11.0\n{vllm.ENGINE}Warming up...\nCUDA out of memory\n",
+        vllm.ENGINE + "Warming up...\nProfiling with torch profiler\n",
+        vllm.ENGINE + "Cold startup iterations: 100%|#| 3/3\nWarmup iterations:   0%| | 0/1\n",
+        vllm.ENGINE + "Warming up the cache\n",
+        "Warming up...\n",
+    ],
+    ids=["server", "profile", "startup", "other words", "no engine"],
+)
+def test_other_uses_of_an_engine_are_no_runs(other):
+    assert not runs_in(other)
+    assert only_run(vllm.throughput_log() + other).status == "complete"
 
 
 @pytest.mark.parametrize(

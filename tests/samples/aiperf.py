@@ -97,6 +97,8 @@ def error_table(count):
     return table("NVIDIA AIPerf | Error Summary", header, ["401", "Unauthorized", API_KEY, str(count)])
 
 
+AIPERF_START = "03:50:00.123 INFO     Starting AIPerf System (run.py:81)\n"
+GENAI_PERF_START = "2026-06-02 03:50 [INFO] genai_perf.wrapper:163 - Running Perf Analyzer : 'perf_analyzer -m llm'\n"
 CLOSING_LINES = (
     f"\nCLI Command: aiperf profile -m 'example/llm-8b' --api-key '{API_KEY}' --endpoint-type \n"
     "'chat' --streaming --concurrency\n8\nLog File: aiperf.log\n"

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 
 LOAD_FAILURE = "main: error: failed to load model 'made-up.gguf'\n"
 
@@ -30,6 +31,15 @@ def result(prompt=512, generated=0, rate=2048.126, **changes):
         "avg_ts": rate,
         "stddev_ts": 12.5,
     } | changes
+
+
+def open_list(*results):
+    """As far as llama-bench has written its list when the next test begins."""
+    return json.dumps(results, indent=2).removesuffix("\n]")
+
+
+def json_lines(*results):
+    return "".join(json.dumps(one) + "\n" for one in results)
 
 
 def as_csv(*results):

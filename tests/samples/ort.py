@@ -2,6 +2,8 @@
 
 import pandas
 
+COMMAND = "+ onnxruntime_perf_test -e cuda -r 100 encoder.onnx\n"
+
 
 def benchmark_record(latency=25.5, date="2026-01-15 10:00:00", **config):
     settings = {"backend": "onnxruntime", "batch_size": 2, "precision": "fp16", "measured_runs": 100}

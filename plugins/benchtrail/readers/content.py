@@ -4,6 +4,7 @@ import io
 import re
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from hashlib import sha256
 from itertools import chain
 from typing import IO, Any, cast
@@ -122,8 +123,22 @@ def _read_json_or_text(file: IO[bytes], head: bytes, readers: Readers, reading: 
                 raise
         if reading.runs:
             return
+    elif (problems or has_text) and _read_as_log_instead(file, readers, reading):
+        return
     reading.skipped = reading.skipped or "JSON that is no benchmark result"
     reading.problem = problems[0] if problems else None
+
+
+def _read_as_log_instead(file: IO[bytes], readers: Readers, reading: Reading) -> bool:
+    """Results in JSON may be followed by their program's last words. Take them as a log if that tells more."""
+    file.seek(0)
+    log = Reading()
+    with suppress(UnreadableError):
+        _read_log(_chunks(file, log), readers, log)
+    tells_more = {run.text for run in reading.runs} < {run.text for run in log.runs}
+    if tells_more:
+        reading.runs, reading.bytes_read = log.runs, log.bytes_read
+    return tells_more
 
 
 def _read_captioned_json(file: IO[bytes], head: bytes, readers: Readers, reading: Reading) -> None:
@@ -197,6 +212,8 @@ def _read_json(
                 reading.runs.append(settle(run))
         if len(reading.runs) == before:
             reading.runs += map(settle, embedded_runs(value, line, readers.logs))
+        elif form == "summary" and reading.runs[-1].full:
+            reading.runs[-1].first_line = line  # It finishes what was stored while the list was still open.
         if len(problems) > MAX_PROBLEMS or (captions > MAX_PROBLEMS and not reading.runs):
             break
     return problems, captions > 0
@@ -240,10 +257,27 @@ def _read_table(file: IO[bytes], head: bytes, readers: Readers, reading: Reading
         file.seek(0)
         content = file.read(reading.bytes_read)
         if table := split_table(content.decode("utf-8-sig", "replace"), separator, cell, spell):
-            for run in reader.read(table):
-                run.form, run.first_line = "csv", run.line
-                reading.runs.append(settle(run))
+            try:
+                for run in reader.read(table):
+                    run.form, run.first_line = "csv", run.line
+                    reading.runs.append(settle(run))
+            except UnreadableError as error:
+                if not (crash := reading.runs and _crash_below(reading.runs[-1], content, readers)):
+                    raise
+                reading.runs.append(crash)
+                reading.problem = str(error)
+                return
             if reading.runs:
                 reading.runs[-1].unfinished = True
                 reading.may_be_cut = not content.endswith((b"\n", b"\r", b'"'))
                 return
+
+
+def _crash_below(row: Run, table: bytes, readers: Readers) -> Run | None:
+    """What breaks a table may be its program's last words. Those above the last sound row are only cells."""
+    below = Reading()
+    _read_log(iter([b"\n".join(table.split(b"\n")[row.line :])]), readers, below)
+    if crash := below.crash:
+        crash.benchmark, crash.time = row.benchmark, row.time
+        crash.line = crash.first_line = row.line + 1
+    return crash

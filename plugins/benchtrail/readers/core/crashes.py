@@ -33,6 +33,7 @@ _CAUSES = (
 )
 # The lines of these signs go into a run's id, so no sign may join or leave: stored runs would come a second time.
 _IN_ID = dict.fromkeys(_CAUSES, _CAUSE) | dict.fromkeys((_TRACEBACK, b"MPI_ABORT was invoked", b"PRTE ERROR"), _VAGUE)
+_SHELL_NOTICE = r"(?:^\s*|\d:? +){}(?:: \d+)?(?:\s*$|  )"  # alone, or between a process id and its command
 # Marker: its weight, and a pattern that its line must hold.
 _OTHER_SIGNS = {
     _MPI_SIGNAL: (_CAUSE, r"\*\*\* Process received signal"),
@@ -43,6 +44,12 @@ _OTHER_SIGNS = {
         r"\b(?:trtllm-\w+|trtexec|vllm|aiperf|genai-perf|guidellm|llama-[\w-]+|python3?): command",
     ),
     b"][ERROR]": (_HINT, r"\[TensorRT-LLM\]\[ERROR\]"),
+    b"GGML_ASSERT": (_VAGUE, r"GGML_ASSERT(?:: |\(.*\) failed)"),
+    b"ggml-cuda.cu:": (_VAGUE, r"ggml-cuda\.cu:\d+: \w+ error"),  # all that llama-bench says without --verbose
+    b"llama_decode() failed": (_VAGUE, r"llama_decode"),
+    b"dumped)": (_HINT, r"\(core dumped\)"),
+    b"Aborted": (_HINT, _SHELL_NOTICE.format("Aborted")),
+    b"Killed": (_HINT, _SHELL_NOTICE.format("Killed")),
 }
 SIGNS = (*_IN_ID, *_OTHER_SIGNS)
 
@@ -88,6 +95,15 @@ class Crash:
             self._weight = _CAUSE  # What follows is the job being torn down.
         if host:
             run.context["host"] = host
+
+
+def tells_of_crash(spot: Spot) -> bool:
+    return _weight(spot) > 0
+
+
+def may_be_crash_of(program: str, spot: Spot) -> bool:
+    """A script that plots a compiled program's results can fail by itself. One that ran the program names it."""
+    return spot.marker != _TRACEBACK or program in _message(spot)
 
 
 def _weight(spot: Spot) -> int:

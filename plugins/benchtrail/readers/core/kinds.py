@@ -18,6 +18,8 @@ class Start(Struct):
     is_tentative: bool = False
     is_warm_up: bool = False  # Its report is no result. Its crash still counts.
     overrules: dict[str, str] = {}  # dimensions that the report is known to misstate
+    is_implied: bool = False  # by a note, or by results with no end. It adds nothing to a report.
+    program: str = ""  # one that is not written in Python: a traceback is its crash only if it names this
 
 
 class Note(Struct):
@@ -26,14 +28,28 @@ class Note(Struct):
     dimensions: dict[str, str] = {}
     context: dict[str, str] = {}
     metrics: dict[str, float] = {}
+    # Where this may be the first thing that a run prints: its benchmark, or "" if only a report in the same log can
+    # tell. It is then a tentative start.
+    opens: str | None = None
+    confirms: str = ""  # The run that a note opened is under way for sure, and of this benchmark.
 
 
 class Withdrawal(Struct):
     """What a log announced has ended well with no report, so it was no benchmark."""
 
 
+class Tests(Struct):
+    """Results of a program that prints each as it ends, and so may die after some of them."""
+
+    results: Run | list[Run]
+    rest: Start | None  # stands for the tests to come; None if the program has printed its end
+    resumes: bool = False  # The same process printed the results before these.
+    # Or else its output began so many lines up. `rest` is stored under that line, and the last result replaces it.
+    lines_up: int = 0
+
+
 # A list is the rows of a table. The `line` of each counts from the marker's, which is 1.
-Finding = Run | list[Run] | Start | Note | Withdrawal
+Finding = Run | list[Run] | Tests | Start | Note | Withdrawal
 
 
 class LogReader(Struct, frozen=True):

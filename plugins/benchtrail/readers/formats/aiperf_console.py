@@ -5,7 +5,7 @@ from itertools import islice
 from typing import Any
 
 from benchtrail.readers.core.documents import identity
-from benchtrail.readers.core.kinds import LogReader
+from benchtrail.readers.core.kinds import Finding, LogReader, Note, Start, Withdrawal
 from benchtrail.readers.core.labels import spell_cell
 from benchtrail.readers.core.run import Run
 from benchtrail.readers.core.spot import Spot
@@ -31,7 +31,16 @@ _FLAGS = {
 Rows = list[list[str]]
 
 
-def _read(spot: Spot) -> Run | None:
+def _read(spot: Spot) -> Finding | None:
+    # AIPerf's own `logs/aiperf.log` never has the tables. It has this line too, but with a dash after the level.
+    if spot.rest.startswith("Perf System") and re.search(r"INFO +Starting AI$", spot.prefix[-40:]):
+        return Start(Run("aiperf"))
+    if spot.rest.startswith("Perf Analyzer : ") and spot.prefix.endswith("Running "):
+        return Note(opens="genai-perf")  # Not every subcommand goes on to print a table.
+    return _read_report(spot)
+
+
+def _read_report(spot: Spot) -> Run | Withdrawal | None:
     prefix = re.sub(r" *(?:NVIDIA (?:AI|GenAI-))?$", "", spot.prefix[-300:])
     if not _role(f"{spot.prefix[len(prefix) :]}{spot.rest}".strip()):
         return None
@@ -50,7 +59,7 @@ def _read(spot: Spot) -> Run | None:
     if sent := blocks.get("completed_requests_success_error", {}).get("avg"):
         metrics["total_requests"] = sent
     if "requests_per_s" not in metrics and (not errors or "request_latency" in blocks):
-        return None  # The table is cut short or too narrow to read.
+        return Withdrawal() if header else None  # The table is too narrow to read, or cut short.
     run = summary_run(metrics, is_aiperf=header[:1] != ["Statistic"])
     run.text = identity([blocks, errors])  # The same at any width of the terminal.
     run.form = "summary"  # The JSON beside it has more digits and knows of a cancellation, so that stands for the run.
@@ -126,4 +135,4 @@ def _add_closing_lines(run: Run, text: str) -> None:
         run.status, run.error = "incomplete", "the run was cancelled"
 
 
-READERS = (LogReader((b"Perf | ", b"LLM Metrics"), _read),)
+READERS = (LogReader((b"Perf ", b"LLM Metrics"), _read),)

@@ -3,11 +3,11 @@
 import re
 from typing import Any
 
-from benchtrail.readers.core.kinds import JsonReader, LogReader, Start
+from benchtrail.readers.core.kinds import JsonReader, LogReader, Start, Tests
 from benchtrail.readers.core.labels import settings
 from benchtrail.readers.core.run import Run, fingerprint, to_ms
 from benchtrail.readers.core.spot import Spot
-from benchtrail.readers.formats.llama_cpp import cells, chosen_settings, lines_below, object_in_log
+from benchtrail.readers.formats.llama_cpp import cells, chosen_settings, lines_below, object_in_log, tests_to_come
 
 BENCHMARK = "llama-batched-bench"
 
@@ -33,7 +33,7 @@ def _read_result(result: dict[str, Any]) -> Run:
     return Run(BENCHMARK, settings(result, _LOAD) | chosen_settings(result), metrics=metrics, fingerprint=headline)
 
 
-def _read_table(spot: Spot) -> list[Run] | Start | None:
+def _read_table(spot: Spot) -> list[Run] | Tests | Start | None:
     start = re.search(r"\| *PP *\|", spot.prefix)
     if not start or cells(spot.prefix[start.start() :] + spot.rest) != list(_COLUMNS):
         return None
@@ -42,6 +42,8 @@ def _read_table(spot: Spot) -> list[Run] | Start | None:
     for number, line in lines_below(spot, spot.prefix[: start.start()]):
         if "N_KV" in line:
             break
+        if runs and "llama_perf_context_print" in line:  # its last words, where stderr is kept
+            return runs
         if line.endswith("llama_decode() failed"):
             return [*runs, Run(BENCHMARK, status="failed", error="llama_decode() failed", line=number)]
         row = cells(line)
@@ -49,7 +51,7 @@ def _read_table(spot: Spot) -> list[Run] | Start | None:
             run = _read_result(stated | dict(zip(_COLUMNS.values(), row, strict=True)))
             run.line, run.text = number, repr(row).encode()
             runs.append(run)
-    return runs or Start(Run(BENCHMARK, chosen_settings(stated)))
+    return Tests(runs, tests_to_come(BENCHMARK)) if runs else Start(Run(BENCHMARK, chosen_settings(stated)))
 
 
 def _settings_above(spot: Spot) -> dict[str, str]:

@@ -6,15 +6,23 @@ from datetime import datetime
 from typing import Any
 
 from benchtrail.errors import UnreadableError
-from benchtrail.readers.core.kinds import JsonReader, LogReader, Start, TableReader
+from benchtrail.readers.core.kinds import Finding, JsonReader, LogReader, Start, TableReader, Tests
 from benchtrail.readers.core.labels import add_labels, settings
 from benchtrail.readers.core.run import Run, to_ms
 from benchtrail.readers.core.spot import Spot
 from benchtrail.readers.core.tables import Table
-from benchtrail.readers.formats.llama_cpp import DEFAULTS, cells, chosen_settings, lines_below, object_in_log
+from benchtrail.readers.formats.llama_cpp import (
+    DEFAULTS,
+    cells,
+    chosen_settings,
+    lines_below,
+    object_in_log,
+    tests_to_come,
+)
 
 BENCHMARK = "llama-bench"
 
+_HEADER, _FIRST_KEY = b"| model ", b'"build_commit": '
 _FIGURES = ("n_prompt", "n_gen", "avg_ts", "stddev_ts", "avg_ns", "stddev_ns")
 _CONTEXT = {"build_commit": "commit", "build_number": "build_number"} | {
     key: key for key in ("cpu_info", "gpu_info", "backends", "model_type")
@@ -86,7 +94,7 @@ def _read_csv(table: Table) -> Iterator[Run]:
         yield run
 
 
-def _read_markdown(spot: Spot) -> list[Run] | Start | None:
+def _read_markdown(spot: Spot) -> Tests | Start | None:
     header = [_COLUMNS.get(cell, cell) for cell in cells(spot.rest)]
     if header[-2:] != ["test", "t/s"]:
         return None
@@ -109,7 +117,7 @@ def _read_markdown(spot: Spot) -> list[Run] | Start | None:
     for run in runs:
         run.context, run.text = run.context | build, text
     if runs:
-        return runs
+        return Tests(runs, None if build or runs[-1].error else tests_to_come(BENCHMARK))
     # A pipe holds the header back until the program ends, so it may follow the error that ended it.
     return None if re.search(_FAILURE.encode() + rb"\s*\Z", spot.before) else Start(Run(BENCHMARK))
 
@@ -131,10 +139,14 @@ def _read_failure(spot: Spot) -> Run | None:
     return Run(BENCHMARK, status="failed", error=found[1].strip()) if found else None
 
 
+def _read_log(spot: Spot) -> Finding | None:
+    if spot.marker == _HEADER:
+        return _read_markdown(spot)
+    return object_in_log(spot, _read_result) if spot.marker == _FIRST_KEY else _read_failure(spot)
+
+
 READERS = (
     JsonReader(frozenset(_FIGURES), _read_result),
     TableReader("avg_ts", _read_csv),
-    LogReader((b"| model ",), _read_markdown),
-    LogReader((b'"build_commit": ',), lambda spot: object_in_log(spot, _read_result)),
-    LogReader((b": error: failed to ",), _read_failure),
+    LogReader((_HEADER, _FIRST_KEY, b": error: failed to "), _read_log),
 )

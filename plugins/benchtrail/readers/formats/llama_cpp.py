@@ -3,10 +3,11 @@
 import json
 import re
 from collections.abc import Callable, Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from benchtrail.readers.core.documents import identity
+from benchtrail.readers.core.kinds import Start, Tests
 from benchtrail.readers.core.labels import spell, spell_cell
 from benchtrail.readers.core.run import Run
 from benchtrail.readers.core.spot import Spot
@@ -71,17 +72,31 @@ def lines_below(spot: Spot, prefix: str) -> Iterator[tuple[int, str]]:
     return islice(enumerate(map(str.strip, spot.lines(prefix, whole=r"[|)]$")), 1), 1, None)
 
 
-def object_in_log(spot: Spot, read: Callable[[dict[str, Any]], Run]) -> Run | None:
+def tests_to_come(benchmark: str, is_sure: bool = False) -> Start:
+    """Most forms have no end, or lose it when they are pasted. There only a crash shows that more was to come."""
+    return Start(Run(benchmark), is_tentative=not is_sure, is_implied=True, program=benchmark)
+
+
+def object_in_log(spot: Spot, read: Callable[[dict[str, Any]], Run]) -> Tests | None:
     """Read the flat object whose first key is the marker: stderr stands before it, or a crash left its list open."""
     text = ""
-    for line in spot.lines(spot.prefix.removesuffix("{"), whole=r"\}"):
+    lines = spot.lines(spot.prefix.removesuffix("{"), whole=r"[}\]]")
+    for line in lines:
         text += line
         if line.lstrip().startswith("}") or line.rstrip().endswith("}"):
             break
     try:
-        result, _ = json.JSONDecoder().raw_decode("{" + text.lstrip().removeprefix("{"))
+        text = "{" + text.lstrip().removeprefix("{")
+        result, end = json.JSONDecoder().raw_decode(text)
         run = read(result)
     except (ValueError, TypeError, KeyError):  # It is still being written, or some other program's.
         return None
     run.text, run.form = identity(result), "json"
-    return run
+    # In a list each object's brace has a line of its own, below the bracket or the comma.
+    listed = re.search(rb"([\[,])\r?\n[^\n]*\{\r?\n\Z", spot.before[-400:])
+    if not listed:
+        return Tests(run, tests_to_come(run.benchmark))
+    below = (line.strip() for line in chain([text[end:]], lines))
+    is_closed = next((line for line in below if re.match(r"\]|[\[{]$", line)), "").startswith("]")
+    rest = None if is_closed else tests_to_come(run.benchmark, is_sure=True)
+    return Tests(run, rest, resumes=listed[1] == b",", lines_up=2)

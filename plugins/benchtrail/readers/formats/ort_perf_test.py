@@ -7,6 +7,8 @@ from benchtrail.readers.core.labels import spell
 from benchtrail.readers.core.run import MS_IN, Run, to_ms
 from benchtrail.readers.core.spot import Spot
 
+BENCHMARK = "ort-perf-test"
+
 _COMMAND = b"onnxruntime_perf_test"
 _OPENINGS = (b"Session creation time cost", b"Total inference time cost", b"Total time cost:")
 
@@ -46,7 +48,7 @@ def _read_command(spot: Spot) -> Note | None:
     if not model:
         return None
     options = {_OPTIONS[flag]: spell(value) for flag, value in re.findall(r" -([exyc]) +(\w+)", command)}
-    return Note({"model": spell(model[1]), **options})
+    return Note({"model": spell(model[1]), **options}, opens=BENCHMARK)
 
 
 def _read_report(spot: Spot) -> Run | None:
@@ -72,7 +74,7 @@ def _read_report(spot: Spot) -> Run | None:
         metrics["peak_memory_gb"] /= 1e9
     if "requests" in metrics and metrics.get("duration_s"):
         metrics.setdefault("requests_per_s", metrics["requests"] / metrics["duration_s"])  # as newer builds do
-    run = Run("ort-perf-test", metrics=metrics, text=repr(rows).encode(), full=len(rows) > 7)
+    run = Run(BENCHMARK, metrics=metrics, text=repr(rows).encode(), full=len(rows) > 7)
     if "latency_mean_ms" not in metrics:
         run.status = "incomplete"
     return run

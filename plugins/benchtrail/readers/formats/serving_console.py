@@ -111,7 +111,8 @@ def read_first_block(spot: Spot) -> Run | None:
 
 def read_traffic(spot: Spot) -> Note:
     """The load, which older blocks do not repeat and newer ones round."""
-    note = Note()
+    # The row of the same name in SGLang's blocks is padded.
+    note = Note(opens="" if re.match(r"Traffic request rate: \S", spot.rest) else None)
     for _, line in zip(range(3), spot.lines(spot.prefix, whole="$^"), strict=False):
         label, _, value = line.partition(":")
         name, is_setting = row_meaning(label)

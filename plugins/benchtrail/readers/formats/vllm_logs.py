@@ -14,10 +14,12 @@ _COMMAND = b"num-prompt"
 _ARGUMENTS = b"Namespace("
 _TRAFFIC_ARGUMENTS = b"TrafficArgs("  # SGLang from 1.0
 _ENGINE = b"LLM engine "
+_WARM_UPS = (b"Warming up...", b"Warmup iterations:")
 _LATENCY = b"Avg latency: "
 _THROUGHPUT = b"Throughput: "
 
 _ASSIGNMENT = r"[( ](\w+)=(?:'([^']*)'|(\[[^\]]*\]|[^\s,()]*))"
+_SERVER = rb"\(APIServer|api_server\.py|vLLM API server"
 _CLIENT = r"bench\W{1,4}serve|benchmark_serving|(bench_serving|sglang\.benchmark\.(?:serving|server_traffic))"
 # SGLang's other datasets decide for themselves how many requests there are.
 _SGLANG_COUNTED_DATASETS = ("random", "random-ids", "sharegpt")
@@ -60,7 +62,7 @@ def _read_client_arguments(spot: Spot) -> Start | Note | None:
     if arguments["num_prompts"].isdigit() and (not is_sglang or dimensions.get("dataset") in _SGLANG_COUNTED_DATASETS):
         run.metrics["total_requests"] = float(arguments["num_prompts"])
     if spot.prefix.endswith("benchmark_args="):  # SGLang prints them again once it has found the server.
-        return Note(run.dimensions, run.context, run.metrics)
+        return Note(run.dimensions, run.context, run.metrics, opens=benchmark)
     return Start(run, is_warm_up=arguments.get("result_filename", "").endswith("warmup.json"))  # as a sweep names it
 
 
@@ -82,7 +84,22 @@ def _read_engine(spot: Spot) -> Note | None:
     config = _assignments(spot)
     config["dtype"] = config.get("dtype", "").removeprefix("torch.")
     version = {"version": line[1]} if line[1] else {}
-    return Note(settings(config, _ENGINE_DIMENSIONS), version | settings(config, _ENGINE_CONTEXT))
+    opens = None if re.search(_SERVER, spot.before + spot.prefix.encode()) else ""
+    return Note(settings(config, _ENGINE_DIMENSIONS), version | settings(config, _ENGINE_CONTEXT), opens=opens)
+
+
+def _read_warm_up(spot: Spot) -> Note | None:
+    """`vllm bench latency` says this once its engine is up. In a file the words may be held back, but not the bar."""
+    if not re.match(r"Warming up\.\.\.\s*$|Warmup iterations: +0%", spot.rest):
+        return None
+    if b"startup iterations" in spot.before:  # `vllm bench startup` draws the same bar.
+        return None
+    for line in spot.lines(spot.stream, whole="."):
+        if re.search(r"Profiling (?:with|\(results)", line):  # With --profile no report follows.
+            return None
+        if _LATENCY.decode() in line or _ENGINE.decode() in line:
+            break
+    return Note(confirms=vllm_offline.LATENCY)
 
 
 def _assignments(spot: Spot) -> dict[str, str]:
@@ -110,6 +127,8 @@ def _read_offline_log(spot: Spot) -> Finding | None:
         return _read_offline_arguments(spot)
     if spot.marker == _ENGINE:
         return _read_engine(spot)
+    if spot.marker in _WARM_UPS:
+        return _read_warm_up(spot)
     return vllm_offline.read_latency(spot) if spot.marker == _LATENCY else vllm_offline.read_throughput(spot)
 
 
@@ -120,5 +139,5 @@ _CLIENT_MARKERS = (
 # Two readers, so that the engine of a server that logs to the same file is not taken for one client run's alone.
 READERS = (
     LogReader(_CLIENT_MARKERS, _read_client_log),
-    LogReader((_ARGUMENTS, _ENGINE, _LATENCY, _THROUGHPUT), _read_offline_log),
+    LogReader((_ARGUMENTS, _ENGINE, *_WARM_UPS, _LATENCY, _THROUGHPUT), _read_offline_log),
 )
