@@ -1,4 +1,5 @@
 import json
+import re
 from datetime import datetime
 
 import pytest
@@ -108,6 +109,11 @@ def test_published_copies_with_placeholders_or_bare_titles():
 @pytest.mark.parametrize("figure", ["nan", "inf"])
 def test_a_headline_that_is_no_number_is_no_complete_run(figure):
     assert only_run(RUN.layout_c().replace("2560.0000", figure)).status == "incomplete"
+
+
+def test_a_report_whose_every_rate_is_zero_is_a_failure():
+    run = only_run(re.sub(r"(Throughput.*: +)[\d.]+", r"\g<1>0.0000", Bench().layout_c()))
+    assert (run.status, run.error) == ("failed", "its throughput is 0")
 
 
 def test_unknown_label_is_kept_inside_a_report_but_not_after_it():

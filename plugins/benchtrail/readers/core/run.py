@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from benchtrail.model.metrics import describe
+from benchtrail.model.metrics import HEADLINES, describe
 from benchtrail.model.record import Status
 
 Form = Literal["console", "json", "summary", "csv"]
@@ -54,11 +54,14 @@ def to_ms(time: float, unit: str) -> float:
 
 def settle(run: Run) -> Run:
     """Apply the rules that hold for every producer."""
-    metrics = run.metrics
+    metrics, is_idle = run.metrics, False
     if metrics and not (min(metrics.values()) > 0 and isfinite(sum(metrics.values()))):
         doubtful = [name for name, value in metrics.items() if not 0 < value < inf]
         for name in [name for name in doubtful if not _measured(name, metrics)]:
             del metrics[name]
+        # Not goodput, which is 0 where a server is only too slow.
+        rates = [metrics[name] for name in HEADLINES["Throughput"] if name in metrics and name != "good_requests_per_s"]
+        is_idle = bool(rates) and not any(rates)
     if metrics.get("total_requests", 0) > metrics.get("requests", inf):
         metrics.setdefault("failed_requests", metrics["total_requests"] - metrics["requests"])
     elif metrics.get("total_requests", inf) < metrics.get("requests", 0):
@@ -71,6 +74,8 @@ def settle(run: Run) -> Run:
         # A client may count the tokens that it asked for, and then its rates are fiction.
         run.status, run.error = "failed", "no text came back"
         run.metrics = {name: metrics[name] for name in _COUNTS if name in metrics}
+    elif run.status == "complete" and is_idle:
+        run.status, run.error = "failed", "its throughput is 0"
     elif run.status == "complete" and done and failed > _PARTIAL_ABOVE * (done + failed):
         run.status, run.error = "partial", f"{failed:.0f} of {done + failed:.0f} requests failed"
     if not run.text:  # Otherwise all runs of a reader that sets none would share one id.
