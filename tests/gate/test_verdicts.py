@@ -73,6 +73,14 @@ def test_verdicts(levels, verdict, found):
     assert [finding.open for finding in result.findings] == [kind == "regression" for kind in found]
 
 
+def test_a_small_step_needs_more_evidence_and_is_still_found():
+    def nights_to_see(level, noise):
+        runs = ([100] * 30 + [level] * count for count in range(1, 20))
+        return next(len(one) - 30 for one in runs if verdict_of(ttft_p50_ms=one, noise=noise).verdict == "regressed")
+
+    assert nights_to_see(104, 0.01) < nights_to_see(102, 0.005) <= 10
+
+
 def test_direction_comes_from_the_vocabulary():
     rise = [100] * 20 + [120] * 10
     assert verdict_of(ttft_p99_ms=rise).verdict == "regressed"

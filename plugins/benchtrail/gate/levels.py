@@ -16,6 +16,8 @@ from benchtrail.model.columns import Floats, Series
 
 # A gate looks at every metric again after every run, so it needs more evidence than one look at one metric.
 GATE_EVIDENCE = 12.0
+# Most false findings are small, and a small change can wait another night.
+_SMALL, _EVIDENCE_OF_SMALL = 0.025, 16.0
 _COLLAPSE = 4 / 3  # the factor from which two such runs are enough
 _LEVEL_NOISES = 15
 _BASELINE_RUNS = 30
@@ -25,7 +27,10 @@ _SHARP = 16.0  # the abruptness of a change that is plain to see
 
 def level_changes(values: Floats, sign: int, sittings: Sequence[int], min_size: float) -> list[Change]:
     """`sign` is 1 if more is worse, and -1 if less is."""
-    found = find_changes(_before_new_gain(values, sign, sittings), min_size=min_size, min_evidence=GATE_EVIDENCE)
+    settled = _before_new_gain(values, sign, sittings)
+    found = find_changes(settled, min_size=min_size, min_evidence=GATE_EVIDENCE)
+    if found and all(abs(change.after - change.before) < _SMALL * abs(change.before) for change in found):
+        found = find_changes(settled, min_size=min_size, min_evidence=_EVIDENCE_OF_SMALL)
     found = list(_with_short_recoveries(found, values, sign))
     return [*found, *_noisier_level(values, sign, found[-1].index if found else 0, min_size)]
 
