@@ -128,6 +128,11 @@ def test_a_form_with_no_end_is_not_unfinished(form):
     assert only_run(ONE_TEST_IN[form] + "Killed the monitor\n").status == "complete"
 
 
+def test_the_rows_above_a_model_that_fails_to_load_are_kept():
+    runs = runs_in(as_csv(result(), result(0, 128)) + LOAD_FAILURE)
+    assert sorted((run.line, run.status) for run in runs) == [(2, "complete"), (3, "complete"), (4, "failed")]
+
+
 def test_a_cause_in_a_cell_is_no_crash():
     assert only_run(as_csv(result(note="Segmentation fault"), result(avg_ts="?"))).status == "complete"
 

@@ -152,8 +152,13 @@ def _read_captioned_json(file: IO[bytes], head: bytes, readers: Readers, reading
 
 def _read_text(file: IO[bytes], chunks: Iterator[bytes], head: bytes, readers: Readers, reading: Reading) -> None:
     _read_log(chunks, readers, reading)
-    if not reading.runs:
+    if not (logged := reading.runs):
         _read_table(file, head, readers, reading)
+    elif all(run.status == "failed" for run in logged):  # A program's error may stand among the rows of its table.
+        reading.runs = []
+        with suppress(UnreadableError):
+            _read_table(file, head, readers, reading)
+        reading.runs[:0] = logged
 
 
 def _chunks(file: IO[bytes], reading: Reading, already_read: int = 0) -> Iterator[bytes]:
