@@ -1,7 +1,7 @@
 """Compares two selections of runs, workload by workload."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from math import exp, inf
 from statistics import fmean, median
 from typing import Literal
@@ -23,6 +23,7 @@ LENGTH_TOLERANCE = 0.05
 
 SideName = Literal["baseline", "candidate"]
 Verdict = Literal["pass", "fail", "inconclusive"]
+_Losses = dict[SeriesKey, list[float]]  # the share of its requests that each failed run lost
 
 _FAILED = "crashed, hung, or lost over 1% of their requests"
 
@@ -163,15 +164,8 @@ def compare(
             unpaired.append(Unpaired("candidate", side("candidate", new), *pairing.explain(new), option))
     named = {series_key(lone.series.benchmark, lone.series.dimensions) for lone in unpaired if lone.cause == "failed"}
     for name, grouped in zip(failed, (before, after), strict=True):
-        for key, shares in failed[name].items():
-            if key not in grouped.timelines and (name == "baseline" or key not in named):
-                unpaired.append(
-                    Unpaired(name, _without_figures(key, 0, shares), "no complete run", f"its runs {_FAILED}")
-                )
-        measured = {group.key for group in grouped.groups}
-        for key in () if metrics else (key for key in grouped.timelines if key not in measured):
-            series = _without_figures(key, len(grouped.timelines[key].times), failed[name].get(key, []))
-            unpaired.append(Unpaired(name, series, "no default metric", "it has no rate or latency", "--metric NAME"))
+        unpaired += _never_completed(name, grouped, failed[name], named if name == "candidate" else ())
+        unpaired += () if metrics else _without_default_metrics(name, grouped, failed[name])
     pairs.sort(key=lambda pair: (workload_order(pair.baseline.workload, keys), pair.baseline.title))
     means = [_mean(name, estimates[name]) for name in names if name in estimates]
     facts = zip(_facts(before).items(), _facts(after).values(), strict=True)
@@ -187,19 +181,35 @@ def _usable(name: SideName, grouped: GroupedRuns, metrics: Sequence[str]) -> Gro
     return grouped
 
 
+def _never_completed(
+    name: SideName, runs: GroupedRuns, failed: _Losses, named: Container[SeriesKey]
+) -> Iterator[Unpaired]:
+    for key, shares in failed.items():
+        if key not in runs.timelines and key not in named:
+            yield Unpaired(name, _without_figures(key, 0, shares), "no complete run", f"its runs {_FAILED}")
+
+
+def _without_default_metrics(name: SideName, runs: GroupedRuns, failed: _Losses) -> Iterator[Unpaired]:
+    measured = {group.key for group in runs.groups}
+    for key, timeline in runs.timelines.items():
+        if key not in measured:
+            series = _without_figures(key, len(timeline.times), failed.get(key, []))
+            yield Unpaired(name, series, "no default metric", "it has no rate or latency", "--metric NAME")
+
+
 def _without_figures(key: SeriesKey, runs: int, shares: Sequence[float]) -> Side:
     title = series_title(key[0], dimensions := dict(sorted(key[1])))
     return Side(title, key[0], dimensions, {}, runs, len(shares), lost=fmean(shares or [0]))
 
 
-def _failures(before: GroupedRuns, after: GroupedRuns) -> dict[SideName, dict[SeriesKey, list[float]]]:
-    """Return by side and series the share that each failure lost. By now an unfinished run has hung."""
+def _failures(before: GroupedRuns, after: GroupedRuns) -> dict[SideName, _Losses]:
+    """The work is over when it is compared, so an unfinished run has hung."""
     timelines: dict[SeriesKey, Timeline] = {}
     for key, own in (*before.timelines.items(), *after.timelines.items()):
         both = timelines.setdefault(key, Timeline(own.benchmark, own.dimensions))
         both.times = sorted(both.times + own.times)
     owners = trace(list(timelines.values()), before.unsuccessful + after.unsuccessful, now=inf)
-    shares: dict[SideName, dict[SeriesKey, list[float]]] = {"baseline": {}, "candidate": {}}
+    shares: dict[SideName, _Losses] = {"baseline": {}, "candidate": {}}
     for lost, side in zip(shares.values(), (before, after), strict=True):
         for run in side.unsuccessful:
             for owner in owners[run.id]:

@@ -78,15 +78,14 @@ class Gap(NamedTuple):
     @classmethod
     def of(cls, trials: Sequence[tuple[bool, float]]) -> Self:
         """Take (whether it is the candidate's, harm) for each trial, in the order in which they ran."""
-        fit = Fit.of([harm for _, harm in trials])
+        fit = Fit.of(harms := [harm for _, harm in trials])
         old, new = (fit.together([own == side for own, _ in trials]) for side in (False, True))
         joint, spacing = (old * fit.odds[:, None]).T @ new, fit.levels[1] - fit.levels[0]
         offsets = np.arange(1 - _LEVELS, _LEVELS)
         edges = np.append(offsets - 0.5, _LEVELS - 0.5) * spacing
         chances = np.array([joint.trace(offset) for offset in offsets]) * np.diff(np.arctan(edges / _USUAL_GAP))
         # Undo the drawing together, so that a very large gap is told at its size.
-        hidden = _median_gap(trials, np.array([harm for _, harm in trials]))
-        hidden -= _median_gap(trials, _drawn_together(np.array([harm for _, harm in trials])))
+        hidden = _median_gap(trials, values := np.array(harms)) - _median_gap(trials, _drawn_together(values))
         return cls(edges + hidden, np.append(0, np.cumsum(chances)) / chances.sum())
 
     def chance_above(self, harm: float) -> float:

@@ -12,7 +12,7 @@ import msgspec
 from benchtrail.errors import refuse_unknown_options
 from benchtrail.files import AnyPath, Location, address_of, as_path, expanded, publishing
 from benchtrail.model.record import Record, Source, make_id
-from benchtrail.onnx_bench.workload import CPU, Workload
+from benchtrail.onnx_bench.workload import CPU, REPEATS, WARMUP, Workload
 from benchtrail.tuning import diffing, embedding, results
 from benchtrail.tuning.conflicts import reporting
 from benchtrail.tuning.groups import Group
@@ -165,8 +165,8 @@ def measure_onnx(
     batch_sizes: Iterable[int | str] = (),
     dims: Iterable[str] = (),
     shapes: Iterable[str] = (),
-    warmup: int | str = 10,
-    repeats: int | str = 100,
+    warmup: int | str = WARMUP,
+    repeats: int | str = REPEATS,
     threads: int | str | None = None,
     say: Say = _quiet,
     warn: Say = warnings.warn,

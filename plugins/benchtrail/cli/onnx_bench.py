@@ -11,7 +11,7 @@ from benchtrail.cli import terminal
 from benchtrail.cli.terminal import say
 from benchtrail.exports import export, suffix_of
 from benchtrail.files import as_path
-from benchtrail.onnx_bench.workload import CPU, DEFAULT_LENGTH
+from benchtrail.onnx_bench.workload import CPU, DEFAULT_LENGTH, REPEATS, WARMUP
 from benchtrail.tuning.results import refuse_model
 
 
@@ -21,8 +21,8 @@ from benchtrail.tuning.results import refuse_model
 @click.option("--batch-size", "-b", "batch_sizes", multiple=True, help="As in 1,8,32: one record each. Default: 1.")
 @click.option("--dim", "dims", multiple=True, help=f"NAME=LENGTH of a dynamic axis, else {DEFAULT_LENGTH}. Repeatable.")
 @click.option("--shape", "shapes", multiple=True, help="INPUT=1x3x224x224. Repeatable.")
-@click.option("--warmup", default=10, show_default=True, help="Untimed runs before the timed ones.")
-@click.option("--repeats", default=100, show_default=True, help="Timed runs.")
+@click.option("--warmup", default=WARMUP, show_default=True, help="Untimed runs before the timed ones.")
+@click.option("--repeats", default=REPEATS, show_default=True, help="Timed runs.")
 @click.option("--threads", type=int, help="Threads within an op. Default: onnxruntime's choice.")
 @click.option("--name", help="The name of the series. Default: MODEL, less dates and ids.")
 @terminal.label_option

@@ -79,7 +79,7 @@ def _judge(own: Experiment, thresholds: Thresholds, metrics: Sequence[str], allo
         *(_runs_of(own.of(side)) for side in (_BASELINE, _CANDIDATE)), metrics=metrics, also=list(thresholds.by_metric)
     )
     figures = [(pair, ratio) for pair in result.pairs for ratio in pair.ratios]
-    among = sum(thresholds.allowed(ratio.metric) is not None for _, ratio in figures) or 1
+    among = len(figures)
     in_doubt, doubts = {}, []
     for pair, ratio in figures:
         standing = Standing(

@@ -9,7 +9,7 @@ import numpy as np
 from benchtrail.analysis.noise import jitter, relative
 from benchtrail.errors import BenchtrailError
 from benchtrail.experiments.revisions import Repository, checked_revision
-from benchtrail.gate.check import check
+from benchtrail.gate.check import check_history
 from benchtrail.gate.findings import ContextChange, Incident, Member
 from benchtrail.model.labels import names_commit
 from benchtrail.model.metrics import headlines, worse_sign
@@ -96,34 +96,37 @@ def lead_of(store: Store | None, id_: str, where: Where, metric: str | None) -> 
     """Follow the series and metric whose step stands out most from its noise."""
     if not store:
         raise BenchtrailError("an incident lives in a store: give --store")
-    incident = check(store, where).require_incident(id_)
+    with store.history() as history:
+        incident = check_history(history, history.checked(Selection.parse(where))).require_incident(id_)
+        member, lead = _clearest(history, incident, metric)
+        lead.incident, lead.changes, lead.load = incident.id, _ranges(incident), _last_good_load(history, member)
+    return lead
+
+
+def _clearest(history: History, incident: Incident, metric: str | None) -> tuple[Member, Lead]:
     if incident.kind not in _SEARCHED_KINDS:
         raise BenchtrailError(
             f"the incident {incident.id} is of kind {incident.kind}: bisect finds slowdowns and crashes"
         )
-    with store.history() as history:
-        if incident.kind != "regression":
-            series, load = incident.members[0].series, _last_good_load(history, incident.members[0])
-            key = series_key(series.benchmark, series.dimensions)
-            return Lead(incident.id, key, is_crash=True, changes=_ranges(incident), load=load)
-        leads = [lead for member in incident.members[:_MOST_SERIES] for lead in _leads(history, member, metric)]
+    if incident.kind != "regression":
+        worst = incident.members[0]
+        return worst, Lead(series=series_key(worst.series.benchmark, worst.series.dimensions), is_crash=True)
+    leads = [(member, lead) for member in incident.members[:_MOST_SERIES] for lead in _leads(history, member, metric)]
     if not leads:
         raise BenchtrailError(f"{metric} did not get worse in the incident {incident.id}")
-    lead = max(leads, key=lambda one: one.harm / (one.noise or _UNKNOWN_NOISE))
-    lead.incident, lead.changes = incident.id, _ranges(incident)
-    return lead
+    return max(leads, key=lambda found: found[1].harm / (found[1].noise or _UNKNOWN_NOISE))
 
 
 def _leads(history: History, member: Member, metric: str | None) -> list[Lead]:
     runs = history.newest(Selection().having("series", member.series.id).having("status", "complete"), _RECENT_RUNS)
     worse = {s.metric: s for s in member.event.shifts if worse_sign(s.metric) * (s.after - s.before) > 0}
-    leads, load = [], _last_good_load(history, member)
+    leads = []
     # Any form of a report has the headline metrics, and the command may write another than the nightly does.
     for name in ({metric} & worse.keys()) if metric else headlines(worse).values() or worse:
         values = np.array([run.metrics[name] for run in runs if name in run.metrics])
         noise = jitter(relative(values)) if len(values) >= _LEAST_RUNS else None
         series = series_key(member.series.benchmark, member.series.dimensions)
-        leads.append(Lead(series=series, metric=name, harm=worse[name].harm, noise=noise, load=load))
+        leads.append(Lead(series=series, metric=name, harm=worse[name].harm, noise=noise))
     return leads
 
 

@@ -26,6 +26,7 @@ from benchtrail.model.redaction import is_secret_label, redact, shorten
 from benchtrail.readers.registry import load_readers
 from benchtrail.scratch import Scratch
 from benchtrail.store import Store
+from benchtrail.store.folder import name_at
 
 _TIMED_OUT, _NOT_STARTED, _INTERRUPTED = 124, 127, 130  # as `timeout` and shells report them
 # All that is ever taken from the environment. Of each, the first that is set counts.
@@ -60,7 +61,7 @@ def run(
     if not isinstance(parent := as_path(out), Path):
         raise BenchtrailError(f"a command cannot write to {out}: give a local or mounted folder")
     sidecar = Sidecar(labels=_without_secrets(labels), context=_without_secrets(context), machine=_machine())
-    folder = parent.absolute() / f"{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}"
+    folder = parent.absolute() / name_at(datetime.now(UTC))
     return run_in(folder, command, sidecar, {**os.environ, **(variables or {})}, None, time_limit, mappings)
 
 

@@ -28,7 +28,7 @@ from benchtrail.model.record import Record, make_id
 from benchtrail.model.series import SeriesKey, series_key
 from benchtrail.model.text import counted
 from benchtrail.store import Store
-from benchtrail.store.folder import Folder
+from benchtrail.store.folder import Folder, name_at
 from benchtrail.store.lines import read_file
 
 CANNOT_BUILD = 125
@@ -166,10 +166,10 @@ def experiment(
         folder = Store.of(store or temporary).path / "experiments"
         unfinished = Folder(folder / "unfinished", f".{identity[:12]}")
         now = datetime.now(UTC)
-        cutoff = f"{now if options.get('fresh') else now - _RESUMED_WITHIN:%Y%m%dT%H%M%S.%f}"
+        cutoff = name_at(now if options.get("fresh") else now - _RESUMED_WITHIN)
         # Names start with a time: that of the experiment's start, and that of each trial.
         earlier = [one for one in unfinished.names() if max([one, *Store(folder / one).record_files.names()]) > cutoff]
-        name = earlier[-1] if earlier else f"{now:%Y%m%dT%H%M%S.%fZ}{unfinished.suffix}"
+        name = earlier[-1] if earlier else name_at(now) + unfinished.suffix
         unfinished.touch([name])
         clone = repository.clone(Path(temporary, "checkout")) if repository else None
         try:

@@ -8,7 +8,7 @@ from benchtrail.gate.findings import ContextChange, Event, Shift
 from benchtrail.model.columns import Series
 from benchtrail.model.labels import marks_occasion, names_commit
 from benchtrail.model.text import figure
-from benchtrail.model.workloads import OTHER_LOAD, load_metrics
+from benchtrail.model.workloads import is_other_load, load_metrics
 
 _RECENT_RUNS = 7
 
@@ -57,11 +57,7 @@ def context_changes(before: Mapping[str, str], after: Mapping[str, str]) -> list
 def load_changes(series: Series, index: int) -> list[Shift]:
     names = [name for name in load_metrics(series.timeline.dimensions) if name in series.metrics]
     pairs = {name: series.metrics[name][index - 1 : index + 1].tolist() for name in names}
-    return [
-        Shift.between(name, old, new)
-        for name, (old, new) in pairs.items()
-        if old > OTHER_LOAD * new or new > OTHER_LOAD * old
-    ]
+    return [Shift.between(name, old, new) for name, (old, new) in pairs.items() if is_other_load(old, new)]
 
 
 def explained(series: Series, earliest: int, latest: int) -> list[int]:

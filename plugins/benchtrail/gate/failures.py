@@ -2,7 +2,6 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from math import inf
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from benchtrail.analysis.changes import fall_since
 from benchtrail.analysis.limits import Limit
 from benchtrail.gate.events import context_changes, with_cause
 from benchtrail.gate.findings import Event
-from benchtrail.gate.populations import last_run_beside_others
+from benchtrail.gate.populations import run_beside_others
 from benchtrail.gate.wording import sentence
 from benchtrail.model.columns import RunRef, Series
 from benchtrail.model.metrics import headlines, worse_sign
@@ -55,8 +54,8 @@ def _streak_beside_passes(series: Series) -> tuple[list[Record], str]:
     failed, schedule = series.timeline.failures, series.timeline.schedule
     if not failed or not schedule or series.times[-1] - failed[-1].time.timestamp() > schedule.overdue:
         return [], ""
-    for key, value in failed[-1].context.items():
-        passed = last_run_beside_others(series, key, value) or inf
+    for key, passed in run_beside_others(series, failed[-1].context):
+        value = failed[-1].context[key]
         if streak := [run for run in failed if run.time.timestamp() > passed and run.context.get(key) == value]:
             return streak, f" with {key}={value}"
     return [], ""

@@ -98,18 +98,21 @@ def populations(series: Series, used: frozenset[str] = frozenset()) -> Iterator[
     yield {}, series
 
 
-def last_run_beside_others(series: Series, key: str, value: str) -> float | None:
-    """Return when a value of the context last completed, if till then it had run night after night beside others."""
-    if marks_occasion(key) or names_commit(key):
-        return None
+def run_beside_others(series: Series, context: dict[str, str]) -> Iterator[tuple[str, float]]:
+    """Yield each key whose value had run night after night beside others, and when that value last completed."""
     start = max(len(series) - _RECENT_RUNS, 0)
-    stated = np.array([series.context(index).get(key, "") for index in range(start, len(series))])
-    own, others = (series.times[start:][chosen] for chosen in (stated == value, (stated != value) & (stated != "")))
-    if len(own := own[np.diff(own, append=np.inf) > NIGHT][-_BESIDE_NIGHTS:]) < _BESIDE_NIGHTS:
-        return None
-    together = np.abs(own[:, None] - others) < NIGHT
-    meanwhile = (own[0] < others) & (others < own[-1])
-    return float(own[-1]) if together.any(axis=1).all() and together[:, meanwhile].any(axis=0).all() else None
+    recent, times = [series.context(index) for index in range(start, len(series))], series.times[start:]
+    for key, value in context.items():
+        if marks_occasion(key) or names_commit(key):
+            continue
+        stated = np.array([one.get(key, "") for one in recent])
+        own, others = times[stated == value], times[(stated != value) & (stated != "")]
+        if len(own := own[np.diff(own, append=np.inf) > NIGHT][-_BESIDE_NIGHTS:]) < _BESIDE_NIGHTS:
+            continue
+        together = np.abs(own[:, None] - others) < NIGHT
+        meanwhile = (own[0] < others) & (others < own[-1])
+        if together.any(axis=1).all() and together[:, meanwhile].any(axis=0).all():
+            yield key, float(own[-1])
 
 
 def _mixtures(series: Series, used: frozenset[str]) -> Iterator[tuple[str, Sequence[str], set[str]]]:

@@ -7,6 +7,7 @@ from msgspec import Struct
 from benchtrail.errors import BenchtrailError
 
 CPU = "CPUExecutionProvider"
+WARMUP, REPEATS = 10, 100
 DEFAULT_LENGTH = 128
 
 # What a model says of one axis: its length, the name of a dynamic one, or nothing.
@@ -18,8 +19,8 @@ class Workload(Struct, kw_only=True):
     batch_sizes: list[int] = []  # none: 1, or the one that the model fixes
     dims: dict[str, int] = {}  # lengths of named dynamic axes
     shapes: dict[str, list[int]] = {}  # whole shapes of inputs
-    warmup: int = 10
-    repeats: int = 100
+    warmup: int = WARMUP
+    repeats: int = REPEATS
     threads: int | None = None
 
     @classmethod
@@ -29,8 +30,8 @@ class Workload(Struct, kw_only=True):
         batch_sizes: Iterable[int | str] = (),
         dims: Iterable[str] = (),
         shapes: Iterable[str] = (),
-        warmup: int | str = 10,
-        repeats: int | str = 100,
+        warmup: int | str = WARMUP,
+        repeats: int | str = REPEATS,
         threads: int | str | None = None,
     ) -> "Workload":
         """Take settings as people type them: `1,8`, `sequence_length=64`, `image=1x3x224x224`."""

@@ -158,7 +158,6 @@ class AbOperator(_ExperimentOperator):
 
     def perform(self, context: Context) -> dict[str, Any]:
         from benchtrail.analysis.comparison_text import comparison_lines
-        from benchtrail.experiments.ab import THRESHOLD
 
         index = context["ti"].map_index
         suffix = ".md" if index in (None, -1) else f".{index}.md"
@@ -167,7 +166,7 @@ class AbOperator(_ExperimentOperator):
             self.base,
             self.candidate,
             self.command,
-            threshold=self.threshold or THRESHOLD,
+            threshold=self.threshold or (),
             metrics=as_list(self.metrics),
             allow_missing=self.allow_missing,
             **self._trial_options(context),

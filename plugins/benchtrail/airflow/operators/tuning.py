@@ -9,6 +9,7 @@ from benchtrail.airflow.operators.base import BenchtrailOperator
 from benchtrail.airflow.settings import as_bool, as_list, labels_of, location, setting, store_of
 from benchtrail.errors import BenchtrailError
 from benchtrail.files import AnyPath, safe_join
+from benchtrail.onnx_bench.workload import REPEATS, WARMUP
 
 if TYPE_CHECKING:
     from benchtrail.api.tuning import Recording
@@ -250,8 +251,8 @@ class OnnxBenchmarkOperator(_RecordingOperator):
         batch_sizes: str | Sequence[int | str] = (),
         dims: str | Sequence[str] = (),
         shapes: str | Sequence[str] = (),
-        warmup: int | str = 10,
-        repeats: int | str = 100,
+        warmup: int | str = WARMUP,
+        repeats: int | str = REPEATS,
         threads: int | str | None = None,
         **kwargs: Any,
     ) -> None:
