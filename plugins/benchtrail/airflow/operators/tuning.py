@@ -9,12 +9,10 @@ from benchtrail.airflow.operators.base import BenchtrailOperator
 from benchtrail.airflow.settings import as_bool, as_list, labels_of, location, setting, store_of
 from benchtrail.errors import BenchtrailError
 from benchtrail.files import AnyPath, safe_join
-from benchtrail.onnx_bench.workload import REPEATS, WARMUP
+from benchtrail.onnx_bench.workload import CPU, REPEATS, WARMUP
 
 if TYPE_CHECKING:
     from benchtrail.api.tuning import Recording
-
-_CPU = "CPUExecutionProvider"
 
 
 def jobs_folder(conn_id: str | None) -> AnyPath:
@@ -162,7 +160,7 @@ class EmbedTuningResultsOperator(_TuningOperator):
         policy: str | None = None,
         verify: bool | str = True,
         check: bool | str = True,
-        provider: str = _CPU,
+        provider: str = CPU,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -247,7 +245,7 @@ class OnnxBenchmarkOperator(_RecordingOperator):
         self,
         *,
         model: str,
-        provider: str = _CPU,
+        provider: str = CPU,
         batch_sizes: str | Sequence[int | str] = (),
         dims: str | Sequence[str] = (),
         shapes: str | Sequence[str] = (),
